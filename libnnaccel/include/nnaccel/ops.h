@@ -6,6 +6,11 @@
  * stands for its real values, and the result is quantized as the output says. Parameters are
  * flat 32-bit fields, so they travel in a command stream as they are. The builder turns negative
  * axes and the zeros named below into their plain values before any backend sees them.
+ *
+ * Float and quantized operands mix freely, and so do their types and scales. Plain integers and
+ * bool go only with their own type. Per-channel quantization is for weights and for CONVERT.
+ * RESHAPE, COPY and GATHER move bytes, so they keep the encoding. A layer may leave out its last
+ * optional inputs and its last outputs.
  */
 #ifndef NNACCEL_OPS_H
 #define NNACCEL_OPS_H
@@ -29,23 +34,23 @@ enum nna_op {
 	NNA_OP_CAST,	/* a C conversion of the stored values to the output's type */
 	NNA_OP_CONVERT, /* the same real values: quantize, dequantize, requantize, widen */
 	NNA_OP_REDUCE,
-	NNA_OP_ARG,	/* x -> index of the extreme along an axis, int32 or int64 */
-	NNA_OP_TOP_K,	/* x -> values, indices; sorted, the lower index first among equals */
+	NNA_OP_ARG,   /* x -> index of the extreme along an axis, int32 or int64 */
+	NNA_OP_TOP_K, /* x -> values, indices; sorted, the lower index first among equals */
 	NNA_OP_CUMSUM,
 	NNA_OP_SOFTMAX,
-	NNA_OP_NORM,	/* x, scale?, bias?; scale and bias broadcast to x */
-	NNA_OP_LRN,	/* local response normalization over the last dimension */
+	NNA_OP_NORM, /* x, scale?, bias?; scale and bias broadcast to x */
+	NNA_OP_LRN,  /* local response normalization over the last dimension */
 	NNA_OP_RESHAPE,
-	NNA_OP_COPY,	/* slice, split, transpose, tile, reverse, broadcast, space/depth */
-	NNA_OP_CONCAT,	/* any number of inputs */
-	NNA_OP_PAD,	/* x, scalar?; the scalar has x's encoding and defaults to a real 0 */
-	NNA_OP_GATHER,	/* x, indices; a negative index counts from the end */
-	NNA_OP_SCATTER, /* x, indices, updates -> a copy of x with the updates */
-	NNA_OP_LSTM,
-	NNA_OP_GRU,
-	NNA_OP_RFFT,	  /* x [..., H, W] -> [..., H, W / 2 + 1, 2] */
-	NNA_OP_ROI_ALIGN, /* x [N, H, W, C], boxes [R, 4], batch indices [R] */
-	NNA_OP_NMS,
+	NNA_OP_COPY,	  /* slice, split, transpose, tile, reverse, broadcast, space/depth */
+	NNA_OP_CONCAT,	  /* any number of inputs */
+	NNA_OP_PAD,	  /* x, scalar?; the scalar has x's encoding and defaults to a real 0 */
+	NNA_OP_GATHER,	  /* x, indices; a negative index counts from the end */
+	NNA_OP_SCATTER,	  /* x, indices, updates -> a copy of x with the updates */
+	NNA_OP_LSTM,	  /* see enum nna_lstm_input */
+	NNA_OP_GRU,	  /* see enum nna_gru_input */
+	NNA_OP_RFFT,	  /* x [..., H, W] -> [..., H, W / 2 + 1, 2], real then imaginary */
+	NNA_OP_ROI_ALIGN, /* x [N, H, W, C], boxes [R, 4], batch indices [R] -> [R, size..., C] */
+	NNA_OP_NMS,	  /* non-maximum suppression */
 	NNA_OP_DETECTION, /* SSD box decoding and suppression */
 	NNA_OP_COUNT,
 };
@@ -74,15 +79,21 @@ enum nna_dynamic_quant {
 	NNA_DYNAMIC_ASYMMETRIC,
 };
 
-/* For CONV, TRANSPOSED_CONV and FULLY_CONNECTED. A quantized bias has input times weight scale. */
+/*
+ * For CONV, TRANSPOSED_CONV and FULLY_CONNECTED. Weights may be quantized per output channel.
+ * With quantized x and w, an int32 or int64 bias is added to the integer sum, whatever scale it
+ * states, and a plain int32 output is that sum.
+ */
 struct nna_conv_params {
 	struct nna_window window;
 	int32_t groups; /* 0 means 1 */
 	enum nna_dynamic_quant dynamic;
 };
 
+/* b may be quantized per column of the result. A plain int32 output is the integer sum. */
 struct nna_matmul_params {
 	uint32_t transpose_a, transpose_b;
+	enum nna_dynamic_quant dynamic;
 };
 
 enum nna_pool_kind {
@@ -121,6 +132,10 @@ enum nna_rounding {
 	NNA_ROUND_HALF_DOWN,
 };
 
+/*
+ * Linear resizing of int8 and int16 images steps through the input in LiteRT's 10-bit fixed
+ * point. A stated @scale asks for float coordinates instead.
+ */
 struct nna_resize_params {
 	enum nna_resize_kind kind;
 	enum nna_coordinates coordinates;
@@ -193,6 +208,10 @@ enum nna_binary_kind {
 
 struct nna_binary_params {
 	enum nna_binary_kind kind;
+};
+
+struct nna_convert_params {
+	uint32_t half_even; /* round ties to even, as ONNX does, and not away from zero */
 };
 
 /* On bool, MIN is "all" and MAX is "any". */
@@ -306,6 +325,112 @@ struct nna_scatter_params {
 	enum nna_scatter_mode mode;
 };
 
+/* The order of an LSTM's gates. */
+enum nna_gate {
+	NNA_GATE_INPUT,
+	NNA_GATE_FORGET,
+	NNA_GATE_CELL,
+	NNA_GATE_OUTPUT,
+	NNA_GATE_COUNT,
+};
+
+/*
+ * T steps, B batch rows, U cells, and P = U unless there is a projection. The outputs are
+ * y [T, B, P], the last h and the last c. Add a gate to the entries that have one per gate.
+ * Either the input gate or the forget gate may be absent, and is then 1 minus the other.
+ *
+ * With int8 x it is the integer form: int8 h and weights, int32 biases, and int16 c, peepholes
+ * and norm weights. Otherwise it computes in float.
+ */
+enum nna_lstm_input {
+	NNA_LSTM_X,				     /* [T, B, I] */
+	NNA_LSTM_H,				     /* [B, P] */
+	NNA_LSTM_C,				     /* [B, U] */
+	NNA_LSTM_LENGTHS,			     /* optional [B]; y is 0 past a row's */
+	NNA_LSTM_W,				     /* per gate: [U, I] */
+	NNA_LSTM_R = NNA_LSTM_W + NNA_GATE_COUNT,    /* per gate: [U, P] */
+	NNA_LSTM_BIAS = NNA_LSTM_R + NNA_GATE_COUNT, /* per gate, optional: [U] */
+	NNA_LSTM_PEEPHOLE =
+		NNA_LSTM_BIAS + NNA_GATE_COUNT, /* the same, but not for the cell gate */
+	NNA_LSTM_NORM = NNA_LSTM_PEEPHOLE + NNA_GATE_COUNT,   /* per gate, optional: [U] */
+	NNA_LSTM_PROJECTION = NNA_LSTM_NORM + NNA_GATE_COUNT, /* optional [P, U] */
+	NNA_LSTM_PROJECTION_BIAS,			      /* optional [P] */
+	NNA_LSTM_INPUTS,
+};
+
+/* An activation of all zeros means the usual one, and a clip of 0 means none. */
+struct nna_lstm_params {
+	struct nna_unary_params gate_activation;   /* sigmoid */
+	struct nna_unary_params cell_activation;   /* tanh, on the cell gate */
+	struct nna_unary_params output_activation; /* tanh, on c */
+	float gate_clip;			   /* before each gate's activation */
+	float cell_clip, projection_clip;
+	uint32_t reverse; /* step from each row's end to its start */
+	enum nna_dynamic_quant dynamic;
+	/* The integer form: each gate's scale before its norm, and h before its projection. */
+	float gate_scale[NNA_GATE_COUNT];
+	float hidden_scale;
+	int32_t hidden_zero_point;
+};
+
+/* The gates are stacked as update, reset, hidden. The outputs are y [T, B, U] and the last h. */
+enum nna_gru_input {
+	NNA_GRU_X,	 /* [T, B, I] */
+	NNA_GRU_H,	 /* [B, U] */
+	NNA_GRU_W,	 /* [3 U, I] */
+	NNA_GRU_R,	 /* [3 U, U] */
+	NNA_GRU_W_BIAS,	 /* optional [3 U] */
+	NNA_GRU_R_BIAS,	 /* optional [3 U] */
+	NNA_GRU_LENGTHS, /* optional [B] */
+	NNA_GRU_INPUTS,
+};
+
+/* As for an LSTM. */
+struct nna_gru_params {
+	struct nna_unary_params gate_activation, hidden_activation;
+	float gate_clip;
+	uint32_t reverse;
+	uint32_t linear_before_reset; /* the reset gate multiplies R h + bias, and not h */
+};
+
+/* As ONNX's RoiAlign. A box is x1, y1, x2, y2. */
+struct nna_roi_align_params {
+	enum nna_pool_kind kind; /* max or average */
+	int32_t size[2];
+	int32_t samples; /* per bin and dimension; 0 for as many as the bin has pixels */
+	float scale;	 /* from boxes to pixels; 0 means 1 */
+	uint32_t half_pixel;
+};
+
+/*
+ * boxes [B, N, 4], scores [B, C, N] -> rows [B * C * limit, 3] of (batch, class, box), their
+ * scores [B * C * limit], and the scalar number of rows in use. Those come first, by batch, class
+ * and falling score. The other rows hold @fill, and their scores 0. Rows and number are int32 or
+ * int64.
+ */
+struct nna_nms_params {
+	int32_t limit;	       /* boxes per batch and class */
+	float score_threshold; /* a box needs more than this */
+	float iou_threshold;   /* more overlap than this suppresses a box */
+	uint32_t inclusive;    /* and so does just as much, as in LiteRT */
+	float sigma;	       /* above 0: less overlap scales a score by e^(-iou^2 / (2 sigma)) */
+	uint32_t centre_boxes; /* centre and size, and not two opposite corners */
+	int32_t fill;
+};
+
+/*
+ * As TFLite_Detection_PostProcess: encodings [1, N, 4 or more], scores [1, N, classes] or with a
+ * background class in front, anchors [N, 4] -> fp32 boxes [1, D, 4], classes [1, D],
+ * scores [1, D] and number [1], where D is max_detections * classes_per_detection.
+ */
+struct nna_detection_params {
+	int32_t classes, max_detections, classes_per_detection;
+	uint32_t regular;	      /* suppress within each class, and not by the best class */
+	int32_t detections_per_class; /* if regular */
+	float score_threshold, iou_threshold;
+	float scale[4]; /* y, x, height, width */
+};
+
 /* Zero all of it, then fill the member named after the operator. */
 struct nna_params {
 	struct nna_clamp clamp;
@@ -316,6 +441,7 @@ struct nna_params {
 		struct nna_resize_params resize;
 		struct nna_unary_params unary;
 		struct nna_binary_params binary;
+		struct nna_convert_params convert;
 		struct nna_reduce_params reduce;
 		struct nna_arg_params arg;
 		struct nna_top_k_params top_k;
@@ -329,6 +455,11 @@ struct nna_params {
 		struct nna_pad_params pad;
 		struct nna_gather_params gather;
 		struct nna_scatter_params scatter;
+		struct nna_lstm_params lstm;
+		struct nna_gru_params gru;
+		struct nna_roi_align_params roi_align;
+		struct nna_nms_params nms;
+		struct nna_detection_params detection;
 		uint32_t words[29]; /* fixes the size */
 	};
 };
