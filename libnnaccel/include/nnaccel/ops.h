@@ -9,8 +9,8 @@
  *
  * Float and quantized operands mix freely, and so do their types and scales. Plain integers and
  * bool go only with their own type. Per-channel quantization is for weights and for CONVERT.
- * RESHAPE, COPY and GATHER move bytes, so they keep the encoding. A layer may leave out its last
- * optional inputs and its last outputs.
+ * RESHAPE, COPY, PAD and GATHER move bytes: they keep the type, and never requantize. A layer may
+ * leave out its last optional inputs and its last outputs.
  */
 #ifndef NNACCEL_OPS_H
 #define NNACCEL_OPS_H
