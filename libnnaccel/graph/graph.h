@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef NNACCEL_GRAPH_PRIVATE_H
+#define NNACCEL_GRAPH_PRIVATE_H
+
+#include <stdatomic.h>
+
+#include <nnaccel/graph.h>
+
+#include "graph/heap.h"
+
+/* What the library knows of a value beside &struct nna_value. */
+struct value_facts {
+	void *folded; /* its data, when that was computed here and must be freed */
+	bool foldable, output;
+};
+
+struct graph_state {
+	uint32_t value, next;
+};
+
+struct nna_graph {
+	atomic_uint refs;
+	struct nna_network net; /* the counts, and the next arrays as read-only ones */
+	struct nna_value *values;
+	struct value_facts *facts;
+	struct nna_layer *layers;
+	uint32_t *inputs, *outputs;
+	struct graph_state *states;
+	uint32_t state_count;
+	struct graph_cleanup *cleanups;
+	struct heap heap;
+};
+
+/* A copy to rewrite but not to add to. It shares names and constants, and keeps @graph alive. */
+enum nna_status graph_clone(struct nna_graph *graph, struct nna_graph **clone);
+
+/* Set each value's producer again, after layers were dropped or moved. */
+void graph_find_producers(struct nna_graph *graph);
+
+/* Put the layer's name and operator in front of the current error. */
+enum nna_status layer_fail(enum nna_status status, const struct nna_layer *layer);
+
+/* Run a layer whose inputs all have data, and give its outputs theirs. */
+enum nna_status graph_fold_layer(struct nna_graph *graph, const struct nna_layer *layer);
+
+#endif
