@@ -1,0 +1,3 @@
+# SPDX-License-Identifier: MIT
+
+LIB_SOURCES += $(wildcard backend/ref/*.c)
