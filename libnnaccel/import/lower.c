@@ -58,8 +58,10 @@ uint32_t lower_layer(struct lower *l, const struct nna_layer_desc *layer, uint32
 
 	if (!named.name)
 		named.name = l->name;
-	if (!l->status)
+	if (!l->status) {
 		l->status = nna_graph_add_layer(l->graph, &named, values);
+		l->named = l->status != NNA_OK;
+	}
 	for (uint32_t i = 0; l->status && i < MAX(layer->output_count, 1u); i++)
 		values[i] = NNA_NONE;
 	return values[0];

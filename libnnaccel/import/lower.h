@@ -17,6 +17,7 @@ struct lower {
 	struct nna_graph *graph;
 	const char *name;
 	enum nna_status status;
+	bool named; /* the error came from the builder, which has put the layer's name in it */
 };
 
 /* return lower_fail(l, NNA_INVALID, "the stride is %d", stride); gives NNA_NONE. */
