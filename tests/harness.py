@@ -77,7 +77,7 @@ def _native(isa):
 
 
 def _emulated(isa, cpu):
-    launcher = ("qemu-aarch64", "-cpu", cpu, "-L", "/usr/aarch64-linux-gnu")
+    launcher = ("qemu-aarch64", "-cpu", cpu, "-L", CROSS_BUILD / "sysroot")
     return Target(isa, "cpu", {"NNACCEL_CPU_ISA": isa}, launcher, CROSS_BUILD)
 
 
@@ -140,7 +140,7 @@ def bench(*args, target=REF, env=None):
 
 
 def run(model, inputs=(), target=REF, *args, env=None):
-    """Run a model (a path or its bytes) once, or raise BenchError.
+    """Run a model (a path, its bytes, or None for the built-in one) once, or raise BenchError.
 
     Inputs are arrays or files, in model order; those left out are seeded random.
     """
@@ -156,7 +156,7 @@ def run(model, inputs=(), target=REF, *args, env=None):
             else:
                 np.save(folder / f"input_{index}.npy", value)
                 command += ["--input", folder / f"input_{index}.npy"]
-        process = bench(*command, *args, model, target=target, env=env)
+        process = bench(*command, *args, *([model] if model else []), target=target, env=env)
         if process.returncode:
             raise BenchError(process)
         report = json.loads(process.stdout)
