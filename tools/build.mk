@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 #
 # Setting up a Debian machine, and the targets that run tools. PYTHON may name any interpreter
-# that has tests/requirements.txt installed.
+# that has tests/requirements*.txt installed.
 
 PYTHON ?= $(O)/venv/bin/python
 TEST_JOBS ?= $(shell nproc)
@@ -21,10 +21,11 @@ deps deps-test:
 	$(APT_GET) install --no-install-recommends \
 		$(sort $(DEPS) $(if $(filter deps-test,$@),$(TEST_DEPS))) >/dev/null
 
-$(O)/venv/requirements.txt: tests/requirements.txt | $(SET_UP)
+$(O)/venv/requirements.txt: tests/requirements.txt tests/requirements-vela.txt | $(SET_UP)
 	$(call say,VENV,$(@D))
 	$(Q)/usr/bin/python3 -m venv $(@D)
 	$(Q)$(PYTHON) -m pip install --quiet --disable-pip-version-check --no-compile -r $<
+	$(Q)$(PYTHON) -m pip install --quiet --disable-pip-version-check --no-deps -r $(word 2,$^)
 	$(Q)cp $< $@
 
 run: | $(SET_UP)

@@ -1,0 +1,100 @@
+# SPDX-License-Identifier: MIT
+"""Run command streams on the model of the Ethos-U65, and compile models for it with Vela."""
+
+import json
+import struct
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from harness import BUILD, require
+
+MODEL = BUILD / "bin/ethosu-model"
+
+
+class Refused(AssertionError):
+    """The model refused the stream; the message says where and why."""
+
+
+def run_stream(stream, regions, *options):
+    """Run a stream (bytes, or a list of words) over {region number: bytes}.
+
+    Returns the regions as they are afterwards, and the model's report.
+    """
+    require(MODEL.exists(), f"{MODEL} is missing")
+    if isinstance(stream, list):
+        stream = struct.pack(f"<{len(stream)}I", *stream)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "stream").write_bytes(stream)
+        for number, data in regions.items():
+            (folder / str(number)).write_bytes(bytes(data))
+        process = subprocess.run(
+            [MODEL, *options, "stream", *(f"{number}={number}" for number in regions)],
+            cwd=folder,
+            capture_output=True,
+            encoding="utf-8",
+            check=False,
+        )
+        if process.returncode == 1:
+            raise Refused(process.stderr.strip())
+        process.check_returncode()
+        after = {number: (folder / str(number)).read_bytes() for number in regions}
+        return after, json.loads(process.stdout)
+
+
+@dataclass
+class Compiled:
+    """A model that Vela put wholly on the NPU. A tensor is (region, offset)."""
+
+    stream: bytes
+    regions: dict
+    inputs: list
+    outputs: list
+
+    def run(self, inputs, like):
+        """The outputs, with the shapes and types of the arrays in `like`, and the report."""
+        regions = {number: bytearray(data) for number, data in self.regions.items()}
+        for (region, offset), value in zip(self.inputs, inputs, strict=True):
+            regions[region][offset : offset + value.nbytes] = value.tobytes()
+        after, report = run_stream(self.stream, regions)
+        outputs = [
+            np.frombuffer(after[region], array.dtype, array.size, offset).reshape(array.shape)
+            for (region, offset), array in zip(self.outputs, like, strict=True)
+        ]
+        return outputs, report
+
+
+def _stream_of(payload):
+    """A COP1 payload is a list of driver actions, of which the stream is the last."""
+    config, stream = 1, 2
+    assert payload[:4] == b"COP1"
+    at = 4
+    while payload[at] != stream:
+        at += 12 if payload[at] == config else 4
+    return payload[at + 4 :]
+
+
+def vela(model, *options):
+    """Compile a .tflite (a path or its bytes) for the Ethos-U65-256."""
+    with tempfile.TemporaryDirectory() as name:
+        source = Path(name) / "model.tflite"
+        source.write_bytes(model.read_bytes() if isinstance(model, Path) else model)
+        command = [sys.executable, "-m", "ethosu.vela", "--accelerator-config=ethos-u65-256"]
+        command += ["--output-format=raw", f"--output-dir={name}", *options, source]
+        process = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
+        assert "CPU operators = 0" in process.stdout, process.stdout + process.stderr
+        (path,) = Path(name).glob("*.npz")
+        raw = dict(np.load(path))
+    regions = {int(raw["weight_region"]): raw["weight_data"].tobytes()}
+    for area in ("scratch_fast", "scratch"):
+        regions[int(raw[f"{area}_region"])] = b"\xa5" * int(raw[f"{area}_size"])
+    inputs, outputs = (
+        list(zip(raw[f"{side}_region"].tolist(), raw[f"{side}_offset"].tolist(), strict=True))
+        for side in ("input", "output")
+    )
+    return Compiled(_stream_of(raw["cmd_data"].tobytes()), regions, inputs, outputs)
