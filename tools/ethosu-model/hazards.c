@@ -134,19 +134,27 @@ bool issue_dma(struct npu *npu, const uint8_t *from, const uint8_t *to, size_t l
 	return check_wait(npu, work, &npu->kernels, ETHOSU_OP_KERNEL_WAIT);
 }
 
-/* A job is an output block or, where channels are mixed, 32 bytes of each input pixel for one. */
+/* A job is one sub-kernel of an output block and, if channels are mixed, 32 bytes of them. */
 static bool job_input(const struct kernel *k, const struct feature_map *map, int job,
 		      struct box *in)
 {
 	int depth = 32 / map->type.bytes;
-	int jobs_per_block = mixes_channels(k) ? howmany(map->shape[C], depth) : 1;
-	size_t block = job / jobs_per_block;
+	int slices = mixes_channels(k) ? howmany(map->shape[C], depth) : 1;
+	struct kernel part = *k;
 
-	if (block >= count_blocks(k))
+	for (int axis = X; axis >= Y; axis--) {
+		struct window *w = &part.window[axis];
+		int parts = howmany(w->size, k->subkernel), skipped = job % parts * k->subkernel;
+
+		w->pad -= skipped;
+		w->size = MIN(w->size - skipped, k->subkernel);
+		job /= parts;
+	}
+	if ((size_t)(job / slices) >= count_blocks(k))
 		return false;
-	*in = input_of(k, map, output_block(k, block));
+	*in = input_of(&part, map, output_block(k, job / slices));
 	if (mixes_channels(k)) {
-		in->start[C] = job % jobs_per_block * depth;
+		in->start[C] = job % slices * depth;
 		in->end[C] = MIN(in->start[C] + depth, map->shape[C]);
 	}
 	return true;
