@@ -159,7 +159,7 @@ static bool plan_rescaling(struct rescaling *r, enum nna_binary_kind kind, const
 	if (kind >= NNA_BINARY_EQUAL) {
 		*r = (struct rescaling){ 8, fixed_multiplier(a->scale),
 					 .b = fixed_multiplier(b->scale) };
-		return a->scale < 1 && b->scale < 1;
+		return is_8_bit(a) || kind <= NNA_BINARY_NOT_EQUAL;
 	}
 	if (!fixed_point_pair(a, y))
 		return false;
@@ -171,11 +171,11 @@ static bool plan_rescaling(struct rescaling *r, enum nna_binary_kind kind, const
 		return plan_sum(r, a, b, y, is_8_bit(a) ? 7 : 0, true);
 	case NNA_BINARY_MUL:
 	case NNA_BINARY_PRELU:
-		r->a = fixed_multiplier(a->scale / y->scale);
-		r->y = fixed_multiplier(a->scale * b->scale / y->scale);
+		r->a = fixed_multiplier((double)a->scale / y->scale);
+		r->y = fixed_multiplier((double)a->scale * b->scale / y->scale);
 		return true;
 	case NNA_BINARY_DIV:
-		r->y = fixed_multiplier(a->scale / (b->scale * y->scale));
+		r->y = fixed_multiplier(a->scale / ((double)b->scale * y->scale));
 		return true;
 	default:
 		return false;

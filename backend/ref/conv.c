@@ -26,8 +26,6 @@ static double requantize(const struct product *p, int64_t sum, size_t channel)
 
 	if (p->op == NNA_OP_FULLY_CONNECTED)
 		return round((double)sum * (scale / p->y.scale));
-	if (p->op == NNA_OP_MATMUL || p->x.type == NNA_U8)
-		scale = (float)scale;
 	m = fixed_multiplier(scale / p->y.scale);
 	if (p->x.type == NNA_I16 && p->bias.type != NNA_I32)
 		return fixed_rescale_wide(sum, m);

@@ -189,14 +189,17 @@ int32_t fixed_log(int32_t x)
 }
 
 /* Each knot moves by half of the error that its piece would have in the middle. */
-void fixed_fit_curve(struct curve *curve, const double *samples)
+void fixed_fit_curve(struct curve *curve, const double *samples, bool in_float)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(curve->knots); i++) {
 		const double *s = &samples[2 * i];
 		double knot = round(s[0]);
 
-		if (i + 1 < ARRAY_SIZE(curve->knots))
-			knot -= round((round((knot + s[2]) / 2) - round(s[1])) / 2);
+		if (i + 1 < ARRAY_SIZE(curve->knots)) {
+			double middle = (in_float ? (float)(knot + s[2]) : knot + s[2]) / 2;
+
+			knot -= round((round(middle) - round(s[1])) / 2);
+		}
 		curve->knots[i] = (int16_t)fixed_saturate(to_int(knot), 16);
 	}
 }

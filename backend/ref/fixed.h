@@ -6,6 +6,7 @@
 #ifndef NNACCEL_REF_FIXED_H
 #define NNACCEL_REF_FIXED_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* mantissa * 2^(shift - 31) */
@@ -46,7 +47,7 @@ struct curve {
 
 /* @samples has the function at each knot and halfway between them, in output steps. */
 #define CURVE_SAMPLES 1025
-void fixed_fit_curve(struct curve *curve, const double *samples);
+void fixed_fit_curve(struct curve *curve, const double *samples, bool in_float);
 int32_t fixed_follow_curve(const struct curve *curve, int32_t x);
 
 #endif

@@ -191,10 +191,10 @@ static int32_t detect_by_class(const struct detector *s)
 	return count;
 }
 
-static int32_t detect_by_best_class(const struct detector *s, int32_t rows_per_box)
+static int32_t detect_by_best_class(const struct detector *s)
 {
 	const struct nna_detection_params *p = s->params;
-	int32_t count;
+	int32_t rows = p->classes_per_detection, count;
 	float score;
 
 	for (int32_t box = 0; box < s->box_count; box++) {
@@ -209,8 +209,8 @@ static int32_t detect_by_best_class(const struct detector *s, int32_t rows_per_b
 		if (box < 0)
 			break;
 		for (int32_t label = 0; label < p->classes; label++)
-			insert(s->found + (size_t)count * rows_per_box, MIN(label, rows_per_box),
-			       rows_per_box, candidate(s, box, label));
+			insert(s->found + (size_t)count * rows, MIN(label, rows), rows,
+			       candidate(s, box, label));
 	}
 	return count;
 }
@@ -228,14 +228,15 @@ enum nna_status ref_detection(const struct job *job)
 			      .scores = ref_input(job, 1),
 			      .boxes = job->scratch,
 			      .box_count = encodings.shape[1] };
-	int32_t rows_per_box = p->regular ? 1 : MIN(p->classes_per_detection, p->classes), count;
+	int32_t rows_per_box = p->regular ? 1 : p->classes_per_detection, count;
 
 	s.found = (struct detection *)(s.boxes + s.box_count);
 	decode_boxes(&s, &encodings, &anchors);
-	count = p->regular ? detect_by_class(&s) : detect_by_best_class(&s, rows_per_box);
+	count = p->regular ? detect_by_class(&s) : detect_by_best_class(&s);
 	ref_set_real(&total, 0, (float)count);
 	for (size_t row = 0; row < detection_rows(p); row++) {
-		bool used = row < (size_t)count * rows_per_box;
+		bool used = row < (size_t)count * rows_per_box &&
+			    row % rows_per_box < (size_t)p->classes;
 		struct detection d = used ? s.found[row] : (struct detection){ 0 };
 
 		for (int i = 0; i < 2; i++) {

@@ -70,15 +70,15 @@ static void fit_curves(struct softmax *s)
 
 	for (int i = 0; i < CURVE_SAMPLES; i++)
 		samples[i] = 32768 * exp(10.0 * i / (CURVE_SAMPLES - 1) - 10);
-	fixed_fit_curve(&s->exp, samples);
+	fixed_fit_curve(&s->exp, samples, false);
 	for (int i = 0; i < CURVE_SAMPLES; i++)
 		samples[i] = 32768 / (1 + (double)i / (CURVE_SAMPLES - 1));
-	fixed_fit_curve(&s->inverse, samples);
+	fixed_fit_curve(&s->inverse, samples, false);
 }
 
 static int64_t exp_16_bit(const struct softmax *s, size_t i)
 {
-	struct multiplier m = fixed_multiplier(s->x.scale * s->params->beta / (10.0 / 65535));
+	struct multiplier m = fixed_multiplier((double)s->x.scale * s->params->beta / (10.0 / 65535));
 
 	return fixed_follow_curve(&s->exp, fixed_rescale(below_top(s, i), m) + INT16_MAX);
 }

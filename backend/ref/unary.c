@@ -172,7 +172,7 @@ static void map_by_curve(const struct nna_unary_params *p, const struct tensor *
 
 		samples[i] = bounded(p, y, i & 1 ? knot + step / 2 : knot) * to_steps;
 	}
-	fixed_fit_curve(&curve, samples);
+	fixed_fit_curve(&curve, samples, true);
 	for (size_t i = 0; i < y->count; i++)
 		ref_set_int(y, i, fixed_follow_curve(&curve, (int32_t)get_int(x, i)));
 }
@@ -182,12 +182,12 @@ static double quantized_function(const struct nna_unary_params *p, const struct 
 {
 	switch (p->kind) {
 	case NNA_UNARY_CLAMP:
-		return fixed_rescale(steps, fixed_multiplier(x->scale / y->scale));
+		return fixed_rescale(steps, fixed_multiplier((double)x->scale / y->scale));
 	case NNA_UNARY_ABS:
-		return fixed_rescale(abs(steps), fixed_multiplier(x->scale / y->scale));
+		return fixed_rescale(abs(steps), fixed_multiplier((double)x->scale / y->scale));
 	case NNA_UNARY_LEAKY_RELU:
 		return fixed_rescale(
-			steps, fixed_multiplier(x->scale * (steps < 0 ? p->alpha : 1) / y->scale));
+			steps, fixed_multiplier((double)x->scale * (steps < 0 ? p->alpha : 1) / y->scale));
 	case NNA_UNARY_HARD_SWISH:
 		if (is_8_bit(x) && x->scale / 128 < y->scale)
 			return hard_swish(x, y, steps);
@@ -196,6 +196,8 @@ static double quantized_function(const struct nna_unary_params *p, const struct 
 		if (is_8_bit(x))
 			return inverse_sqrt(x, y, steps);
 		break;
+	case NNA_UNARY_SQRT:
+		return truncf(sqrtf(x->scale * (float)steps) / y->scale);
 	case NNA_UNARY_SIGMOID:
 	case NNA_UNARY_TANH:
 		if (x->type == NNA_I16 && y->scale == 0x1p-15f && !x->zero && !y->zero)
