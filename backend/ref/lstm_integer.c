@@ -76,11 +76,11 @@ static const int16_t *compute_gate(const struct lstm *l, enum nna_gate which, si
 }
 
 /* Of the stored integer, as LiteRT does it: a zero point is not allowed for. */
-static int64_t clip(int64_t x, float limit, float scale)
+static int64_t clip(int64_t x, float limit, const struct tensor *t)
 {
-	int64_t steps = to_int(limit / scale);
+	int64_t steps = MIN(to_int(limit / t->scale), t->high);
 
-	return steps ? CLAMP(x, -MIN(steps, INT16_MAX), steps) : x;
+	return steps ? CLAMP(x, -steps, steps) : x;
 }
 
 void ref_lstm_step_integer(const struct lstm *l, size_t start)
@@ -89,30 +89,31 @@ void ref_lstm_step_integer(const struct lstm *l, size_t start)
 	const int16_t *input = compute_gate(l, NNA_GATE_INPUT, start);
 	const int16_t *forget = compute_gate(l, NNA_GATE_FORGET, start);
 	const int16_t *cell = compute_gate(l, NNA_GATE_CELL, start), *output, *c = l->c.data;
-	const struct tensor *hidden = l->projection.shape ? &l->hidden : &l->h;
+	struct tensor hidden = l->projection.shape ? l->hidden : l->h;
 	struct multiplier to_hidden = fixed_multiplier(0x1p-30 / p->hidden_scale);
 	int exponent = cell_exponent(l);
 
+	/* Before a projection LiteRT turns the zero point round, which shows only in saturation. */
+	hidden.zero = l->projection.shape ? -p->hidden_zero_point : p->hidden_zero_point;
 	for (size_t i = 0; i < l->c.count; i++) {
 		int64_t kept = forget ? forget[i] : INT16_MAX - input[i];
 		int64_t added = input ? input[i] : INT16_MAX - forget[i];
 		int64_t sum = (int64_t)fixed_shift(kept * c[i], -15, 16) +
 			      fixed_shift(added * cell[i], -30 - exponent, 16);
 
-		ref_set_int(&l->c, i, clip(sum, p->cell_clip, l->c.scale));
+		ref_set_int(&l->c, i, clip(sum, p->cell_clip, &l->c));
 	}
 	output = compute_gate(l, NNA_GATE_OUTPUT, start);
 	for (size_t i = 0; i < l->c.count; i++) {
 		int64_t product = (int64_t)output[i] * fixed_tanh(c[i], 15 + exponent, 16);
 
-		ref_set_int(hidden, i,
-			    (int64_t)fixed_rescale(product, to_hidden) + p->hidden_zero_point);
+		ref_set_steps(&hidden, i, fixed_rescale(product, to_hidden));
 	}
 	for (size_t i = 0; l->projection.shape && i < l->h.count; i++) {
-		int64_t steps = rescaled_row(&l->projection, i, hidden, 0,
+		int64_t steps = rescaled_row(&l->projection, i, &hidden, 0,
 					     get_int(&l->projection_bias, i),
 					     (double)l->projection.scale * p->hidden_scale / l->h.scale);
 
-		ref_set_int(&l->h, i, clip(steps + l->h.zero, p->projection_clip, l->h.scale));
+		ref_set_int(&l->h, i, clip(steps + l->h.zero, p->projection_clip, &l->h));
 	}
 }

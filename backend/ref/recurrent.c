@@ -187,7 +187,6 @@ enum nna_status ref_lstm(const struct job *job)
 	l.h = take_state(&scratch, &h, integer);
 	l.c = take_state(&scratch, &c, integer);
 	l.hidden = take_array(&scratch, l.h.type, l.c.count);
-	l.hidden.zero = integer ? l.params->hidden_zero_point : 0;
 	l.bytes = (int8_t *)scratch;
 
 	for (size_t row = 0; row < (size_t)h.shape[0]; row++) {
