@@ -154,7 +154,8 @@ static bool plan_sum(struct rescaling *r, const struct tensor *a, const struct t
 static bool plan_rescaling(struct rescaling *r, enum nna_binary_kind kind, const struct tensor *a,
 			   const struct tensor *b, const struct tensor *y)
 {
-	if (!fixed_point_pair(a, b))
+	/* A slope is a weight, so it has 8 bits beside an input of 16. */
+	if (!fixed_point_pair(a, b) && !(kind == NNA_BINARY_PRELU && b->quantized && is_8_bit(b)))
 		return false;
 	if (kind >= NNA_BINARY_EQUAL) {
 		*r = (struct rescaling){ 8, fixed_multiplier(a->scale),

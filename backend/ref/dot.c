@@ -55,14 +55,14 @@ struct tensor ref_dynamic_row(struct row x, size_t count, enum nna_dynamic_quant
 		q.low = -INT8_MAX;
 		inverse = INT8_MAX / fmaxf(-min, max);
 	} else if (min < max) {
-		double scale = ((double)max - min) / UINT8_MAX;
+		double scale = (double)(max - min) / UINT8_MAX;
 
 		q.scale = (float)scale;
 		q.zero = (int32_t)to_int(round(INT8_MIN - min / scale));
 		inverse = 1 / q.scale;
 	}
 	for (size_t i = 0, at = x.start; i < count; i++, at += x.step)
-		ref_set_int(&q, at, to_int(roundf((float)q.zero + get_real(x.of, at) * inverse)));
+		ref_set_int(&q, at, to_int(roundf(get_real(x.of, at) * inverse) + (float)q.zero));
 	q.quantized = true;
 	return q;
 }

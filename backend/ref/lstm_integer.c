@@ -45,7 +45,7 @@ static void normalize(const struct gate *g)
 static const int16_t *compute_gate(const struct lstm *l, enum nna_gate which, size_t start)
 {
 	const struct gate *g = &l->gates[which];
-	double scale = g->norm.shape ? l->params->gate_scale[which] : 0x1p-12f;
+	float scale = g->norm.shape ? l->params->gate_scale[which] : 0x1p-12f;
 	int16_t *value = g->value.data;
 
 	if (!g->w.shape)
@@ -55,10 +55,10 @@ static const int16_t *compute_gate(const struct lstm *l, enum nna_gate which, si
 
 		ref_set_int(&g->value, i,
 			    rescaled_row(&g->w, i, &l->x, start, bias,
-					 (double)g->w.scale * l->x.scale / scale));
+					 g->w.scale * l->x.scale / scale));
 		ref_set_int(&g->value, i,
 			    value[i] + rescaled_row(&g->r, i, &l->h, 0, 0,
-						    (double)g->r.scale * l->h.scale / scale));
+						    g->r.scale * l->h.scale / scale));
 		if (g->peephole.shape) {
 			struct multiplier m = fixed_multiplier(
 				ldexpf(g->peephole.scale, cell_exponent(l)) / scale);
@@ -90,7 +90,7 @@ void ref_lstm_step_integer(const struct lstm *l, size_t start)
 	const int16_t *forget = compute_gate(l, NNA_GATE_FORGET, start);
 	const int16_t *cell = compute_gate(l, NNA_GATE_CELL, start), *output, *c = l->c.data;
 	struct tensor hidden = l->projection.shape ? l->hidden : l->h;
-	struct multiplier to_hidden = fixed_multiplier(0x1p-30 / p->hidden_scale);
+	struct multiplier to_hidden = fixed_multiplier(0x1p-30f / p->hidden_scale);
 	int exponent = cell_exponent(l);
 
 	/* Before a projection LiteRT turns the zero point round, which shows only in saturation. */
@@ -112,7 +112,7 @@ void ref_lstm_step_integer(const struct lstm *l, size_t start)
 	for (size_t i = 0; l->projection.shape && i < l->h.count; i++) {
 		int64_t steps = rescaled_row(&l->projection, i, &hidden, 0,
 					     get_int(&l->projection_bias, i),
-					     (double)l->projection.scale * p->hidden_scale / l->h.scale);
+					     l->projection.scale * p->hidden_scale / l->h.scale);
 
 		ref_set_int(&l->h, i, clip(steps + l->h.zero, p->projection_clip, &l->h));
 	}

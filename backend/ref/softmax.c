@@ -78,7 +78,8 @@ static void fit_curves(struct softmax *s)
 
 static int64_t exp_16_bit(const struct softmax *s, size_t i)
 {
-	struct multiplier m = fixed_multiplier((double)s->x.scale * s->params->beta / (10.0 / 65535));
+	struct multiplier m =
+		fixed_multiplier((double)s->x.scale * s->params->beta / (10.0 / 65535));
 
 	return fixed_follow_curve(&s->exp, fixed_rescale(below_top(s, i), m) + INT16_MAX);
 }

@@ -187,7 +187,8 @@ static double quantized_function(const struct nna_unary_params *p, const struct 
 		return fixed_rescale(abs(steps), fixed_multiplier((double)x->scale / y->scale));
 	case NNA_UNARY_LEAKY_RELU:
 		return fixed_rescale(
-			steps, fixed_multiplier((double)x->scale * (steps < 0 ? p->alpha : 1) / y->scale));
+			steps,
+			fixed_multiplier((double)x->scale * (steps < 0 ? p->alpha : 1) / y->scale));
 	case NNA_UNARY_HARD_SWISH:
 		if (is_8_bit(x) && x->scale / 128 < y->scale)
 			return hard_swish(x, y, steps);
