@@ -40,5 +40,7 @@ test: $(PYTHON_READY) | $(SET_UP)
 lint: $(PYTHON_READY) $(if $(FILES),,all) | $(SET_UP)
 	$(Q)PYTHON=$(PYTHON) tools/lint $(FILES)
 
+operator-page: $(PYTHON_READY)
+
 peers: all $(PYTHON_READY)
 	$(PYTHON) tools/peers/compare.py --bench $(O)/bin/nnaccel-bench $(ARGS)

@@ -164,8 +164,8 @@ static enum nna_status run(void *priv, uint64_t *layer_ns)
 		status = reference_run(network, layer, instance->inputs, instance->outputs,
 				       instance->values[network->value_count]);
 		if (status)
-			return nna_fail(status, "layer %u (%s): %s", layer->id, layer->name,
-					nna_error());
+			return nna_fail(status, "layer %u \"%s\" (%s): %s", layer->id, layer->name,
+					nna_op_name(layer->op), nna_error());
 		if (layer_ns)
 			layer_ns[step] = nna_clock_ns() - start;
 	}
