@@ -24,13 +24,13 @@ static double reach_first_result(struct bench *bench)
 
 	progress("loading");
 	load_graph(bench);
+	check(nna_compile(bench->runtime, bench->graph, &bench->options.compile, &bench->model));
 	/* Decoding a picture is the bench's work, not the library's. */
 	bench->first_result_ms = now_ms() - start;
 	load_inputs(bench);
 
-	progress("compiling and running");
+	progress("running");
 	start = now_ms();
-	check(nna_compile(bench->runtime, bench->graph, &bench->options.compile, &bench->model));
 	bench->network = nna_model_network(bench->model);
 	bench->report = nna_model_report(bench->model);
 	bench->context = open_context(bench, bench->model);
