@@ -26,7 +26,7 @@ SEEDS = range(int(os.environ.get("NNACCEL_TEST_SEEDS", "1")))
 INSTANCES = 8
 # Starting an emulator costs more than a case, so there one model holds an instance of many.
 EMULATED_GROUPS = 8
-# This reference kernel leaves out the window's last channel, unlike TensorFlow and LiteRT's default.
+# This reference kernel leaves out the window's last channel; LiteRT's default kernel does not.
 ORACLES = {"LOCAL_RESPONSE_NORMALIZATION-f32": OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES}
 STATEFUL = [name for name in CASES if re.search("LSTM|RNN|SVDF", name)]
 
@@ -112,7 +112,8 @@ def test_state_carries_over_until_it_is_reset(name, seed):
     assert_all_close(again, expected[0])
 
 
-def test_every_lowered_operator_has_a_case():
+def test_every_lowered_operator_has_a_case_and_is_in_the_manual():
     table = (harness.ROOT / "libnnaccel/import/tflite/operator.c").read_text()
     lowered = set(re.findall(r'"(\w+)",\s+tflite_', table))
     assert lowered - {name.split("-")[0] for name in CASES} == {"DENSIFY"}
+    assert lowered <= set(re.findall(r"`(\w+)`", (harness.ROOT / "docs/tflite.md").read_text()))

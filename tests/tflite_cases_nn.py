@@ -187,15 +187,19 @@ def fully_connected(g, name, kind):
 def batch_matmul(g, name, kind):
     rows, depth, columns = g.int(1, 20), g.channels(), g.channels()
     batch, adj_x, adj_y = [g.int(1, 3) for _ in range(g.int(0, 3))], g.flag(), g.flag()
+    # LiteRT's answer for such a transposed batch is up to 12% from the real product.
+    adj_x &= not (kind == "dynamic" and batch)
     a_shape = g.broadcastable(batch) + ([depth, rows] if adj_x else [rows, depth])
     b_shape = g.broadcastable(batch) + ([columns, depth] if adj_y else [depth, columns])
     x_kind = INPUT_KINDS.get(kind, kind)
     a = g.tensor(x_kind, a_shape, -1, 1)
     if kind == "dynamic":
-        b = int8_weights(g, b_shape[-2:])
+        b = int8_weights(g, b_shape[-2:], g.pick(None, 0 if adj_y else 1))
     else:
         b = g.tensor(kind, b_shape, -1, 1, fixed=g.flag())
     y = g.result(x_kind, -np.sqrt(depth), np.sqrt(depth))
+    if kind == "qi16" and g.flag():
+        b = int8_weights(g, b_shape)
     return g.op(name, [a, b], y, adjX=adj_x, adjY=adj_y, asymmetricQuantizeInputs=g.flag())
 
 
@@ -291,7 +295,9 @@ def lstm(g, name, kind):
 @case("BIDIRECTIONAL_SEQUENCE_LSTM", "f32")
 def bidirectional_lstm(g, name, kind):
     batch, steps, depth, cells = g.int(1, 3), g.int(1, 5), g.channels(), g.int(2, 20)
-    time_major, merge = g.flag(), g.flag()
+    time_major = g.flag()
+    # LiteRT misplaces the merged outputs of a batch-major input's later rows.
+    merge = g.flag() and (time_major or batch == 1)
     inputs = [g.tensor(kind, [steps, batch, depth] if time_major else [batch, steps, depth], -1, 1)]
     for _ in range(2):
         inputs += lstm_weights(g, kind, depth, cells, cells, False)

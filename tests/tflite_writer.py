@@ -85,10 +85,10 @@ class Graph:
         self.feeds.append(data)
         return self.inputs[-1]
 
-    def op(self, name, inputs, outputs, *, custom=None, intermediates=(), **options):
+    def op(self, name, inputs, outputs, /, *, custom=None, intermediates=(), **options):
         """Add an operator, a custom one if `custom` holds its options, and return `outputs`."""
         listed = outputs if isinstance(outputs, list) else [outputs]
-        self.operators.append((name, inputs, listed, intermediates, custom, options))
+        self.operators.append((name, list(inputs), list(listed), intermediates, custom, options))
         return outputs
 
     def describe(self, output):

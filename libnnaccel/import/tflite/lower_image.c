@@ -35,10 +35,10 @@ uint32_t tflite_conv(struct lower *l, struct tflite_operator *op, int kind)
 {
 	int32_t spatial = kind == CONV_3D ? 3 : 2, channels;
 	uint32_t x = tflite_input(op, 0), w = tflite_input(op, 1);
-	struct nna_tensor_desc in = tflite_ranked(l, x, spatial + 2, "input");
-	struct nna_tensor_desc filter = tflite_ranked(l, w, spatial + 2, "filter");
+	struct nna_tensor_desc in = tflite_ranked(l, x, spatial + 2, "input"), filter;
 	struct nna_params params = { .clamp = tflite_clamp(l, op->options.activation) };
 
+	tflite_ranked(l, w, spatial + 2, "filter");
 	if (kind == CONV_DEPTHWISE)
 		w = lower_transpose(l, w, (const int32_t[]){ 3, 1, 2, 0 });
 	else if (kind == CONV_3D)

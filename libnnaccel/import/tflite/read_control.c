@@ -80,18 +80,19 @@ void control_check_effect(struct reader *r)
 static uint32_t find_resource(struct reader *r, struct fb_table options)
 {
 	const char *container = fb_string(options, 0), *name = fb_string(options, 1);
+	struct resource *grown;
 	uint32_t i;
 
-	if (!r->resources)
-		r->resources = new_array(struct resource, MAX_RESOURCES);
-	if (!r->resources)
-		return lower_fail(&r->l, NNA_NO_MEMORY, "out of memory");
 	for (i = 0; i < r->resource_count; i++)
 		if (!strcmp(r->resources[i].name, name) &&
 		    !strcmp(r->resources[i].container, container))
 			return i;
 	if (i == MAX_RESOURCES)
 		return lower_fail(&r->l, NNA_UNSUPPORTED, "the model has over %u variables", i);
+	grown = reallocarray(r->resources, i + 1, sizeof(*grown));
+	if (!grown)
+		return lower_fail(&r->l, NNA_NO_MEMORY, "out of memory");
+	r->resources = grown;
 	r->resources[i] = (struct resource){ container, name, NNA_NONE, NNA_NONE, NNA_NONE };
 	return r->resource_count++;
 }

@@ -86,7 +86,7 @@ static void write_results(struct reader *r, const struct node *node,
 {
 	for (uint32_t i = 0; i < op->input_count && !r->l.status; i++) {
 		int64_t index = fb_int_at(node->inputs, i);
-		struct tensor *tensor = index < 0 ? NULL : &node->subgraph->tensors[index];
+		struct tensor *tensor = index < 0 ? NULL : tensor_slot(r, node->subgraph, index);
 
 		if (tensor && tensor->state != NNA_NONE && tensor->operand.value != op->inputs[i])
 			tensor_write(r, node->subgraph, index,
@@ -96,8 +96,9 @@ static void write_results(struct reader *r, const struct node *node,
 		struct operand operand = { op->outputs[i], i ? NNA_NONE : op->imaginary_output,
 					   NNA_NONE };
 		int64_t index = fb_int_at(node->outputs, i);
+		struct tensor *tensor = tensor_slot(r, node->subgraph, index);
 
-		if (node->subgraph->tensors[index].is_complex != (operand.imaginary != NNA_NONE))
+		if (tensor && tensor->is_complex != (operand.imaginary != NNA_NONE))
 			lower_fail(&r->l, NNA_UNSUPPORTED, "it changes between real and complex");
 		tensor_write(r, node->subgraph, index, operand);
 	}
