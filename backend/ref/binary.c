@@ -64,11 +64,11 @@ static bool divides(enum nna_binary_kind kind)
 	       kind == NNA_BINARY_FLOOR_MOD || kind == NNA_BINARY_TRUNC_MOD;
 }
 
-/* The lowest integer over -1 would trap, so that case is done by hand. */
+/* By 0 and, for the lowest integer, by -1, C's division would trap. */
 static uint64_t divide(enum nna_binary_kind kind, int64_t a, int64_t b)
 {
-	uint64_t quotient = b == -1 ? -(uint64_t)a : (uint64_t)(a / b);
-	int64_t rest = b == -1 ? 0 : a % b;
+	uint64_t quotient = b == 0 || b == -1 ? (uint64_t)a * b : (uint64_t)(a / b);
+	int64_t rest = b == 0 || b == -1 ? 0 : a % b;
 
 	if ((kind == NNA_BINARY_FLOOR_DIV || kind == NNA_BINARY_FLOOR_MOD) && rest &&
 	    (rest < 0) != (b < 0)) {
@@ -169,7 +169,7 @@ static bool plan_rescaling(struct rescaling *r, enum nna_binary_kind kind, const
 	case NNA_BINARY_SUB:
 		return plan_sum(r, a, b, y, is_8_bit(a) ? 20 : 15, false);
 	case NNA_BINARY_SQUARED_DIFF:
-		return plan_sum(r, a, b, y, is_8_bit(a) ? 7 : 0, true);
+		return is_8_bit(a) && plan_sum(r, a, b, y, 7, true);
 	case NNA_BINARY_MUL:
 	case NNA_BINARY_PRELU:
 		r->a = fixed_multiplier((double)a->scale / y->scale);

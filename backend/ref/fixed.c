@@ -45,9 +45,12 @@ int32_t fixed_short_mantissa(struct multiplier m)
 
 int32_t fixed_rescale(int64_t x, struct multiplier m)
 {
-	int32_t product = fixed_mul(fixed_shift(x, MAX(m.shift, 0), 32), m.mantissa, 32);
+	int32_t raised = fixed_shift(x, MAX(m.shift, 0), 32);
 
-	return fixed_shift(product, MIN(m.shift, 0), 32);
+	if (raised == INT32_MIN || raised == INT32_MAX)
+		return fixed_saturate(to_int(round(ldexp((double)x * m.mantissa, m.shift - 31))),
+				      32);
+	return fixed_shift(fixed_mul(raised, m.mantissa, 32), MIN(m.shift, 0), 32);
 }
 
 int32_t fixed_rescale_wide(int64_t x, struct multiplier m)
@@ -134,8 +137,9 @@ static int32_t exp_near_zero(int32_t x, int bits)
 
 int32_t fixed_exp(int32_t x, int integer_bits, int bits)
 {
-	int32_t quarter = constant(0.25, integer_bits, bits), rest = (x & (quarter - 1)) - quarter;
-	int64_t quarters = ((int64_t)rest - x) / quarter;
+	int quarter_bit = bits - 3 - integer_bits;
+	int32_t quarter = 1 << quarter_bit, rest = (x & (quarter - 1)) - quarter;
+	int64_t quarters = ((int64_t)rest - x) >> quarter_bit;
 	int32_t y = exp_near_zero(fixed_shift(rest, integer_bits, bits), bits);
 
 	if (x == 0)

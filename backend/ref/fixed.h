@@ -24,7 +24,7 @@ int32_t fixed_mul(int32_t a, int32_t b, int bits);
 struct multiplier fixed_multiplier(double real);
 /* Its mantissa cut to Q0 in 16 bits. */
 int32_t fixed_short_mantissa(struct multiplier m);
-/* Rounds twice: after the mantissa, and after the shift. */
+/* Rounds twice, after the mantissa and after the shift; once, if @x outgrows 32 bits. */
 int32_t fixed_rescale(int64_t x, struct multiplier m);
 /* For sums of up to 48 bits: a 16-bit mantissa, and one rounding. */
 int32_t fixed_rescale_wide(int64_t x, struct multiplier m);

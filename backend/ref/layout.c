@@ -143,7 +143,8 @@ struct picker {
 
 static struct picker start_picking(const struct job *job, struct nna_gather_params p)
 {
-	struct picker k = { p, ref_input(job, 0), ref_input(job, 1), .run = 1, .depth = 1 };
+	struct picker k = { p,	      ref_input(job, 0), ref_input(job, 1),
+			    .run = 1, .per_batch = 1,	 .depth = 1 };
 
 	if (p.kind == NNA_INDEX_ELEMENTS) {
 		k.lanes = broadcast_walk(&k.x, &k.x);

@@ -19,11 +19,11 @@ static int64_t rescaled_row(const struct tensor *w, size_t i, const struct tenso
 /* The mean and the normalized values have 10 fraction bits. */
 static void normalize(const struct gate *g)
 {
-	int64_t count = (int64_t)g->value.count, sum = 0, squares = 0, mean, variance;
+	int64_t count = g->norm.shape[0], sum = 0, squares = 0, mean, variance;
 	struct multiplier to_q3 = fixed_multiplier(g->norm.scale), inverse;
 	const int16_t *value = g->value.data;
 
-	for (int64_t i = 0; i < count; i++) {
+	for (size_t i = 0; i < g->value.count; i++) {
 		sum += value[i];
 		squares += (int64_t)value[i] * value[i];
 	}

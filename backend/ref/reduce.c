@@ -77,16 +77,12 @@ static int32_t quantized_product(struct reduction *r)
 	return fixed_rescale_wide(total, m);
 }
 
-static double quantized_sum(struct reduction *r)
+static int32_t quantized_sum(struct reduction *r)
 {
-	double scale = (double)r->x.scale / r->y.scale;
 	int64_t total = integer_total(r, false), count = r->kind == NNA_REDUCE_MEAN ? r->count : 1;
-	struct multiplier m = fixed_multiplier(scale);
+	struct multiplier m = fixed_multiplier((double)r->x.scale / r->y.scale);
 	int shift = MIN(63 - __builtin_clzll(count), 31 + m.shift);
 
-	/* LiteRT sums in 32 bits, and has no answer past them. */
-	if (fabs(ldexp((double)total, MAX(m.shift - shift, 0))) > INT32_MAX)
-		return rint((double)total * scale / (double)count);
 	m.mantissa = (int32_t)(((int64_t)m.mantissa << shift) / count);
 	m.shift -= shift;
 	return fixed_rescale(total, m);

@@ -32,7 +32,7 @@ ref_scratch ref_conv_scratch, ref_matmul_scratch, ref_top_k_scratch, ref_rfft_sc
 	ref_lstm_scratch, ref_gru_scratch, ref_nms_scratch, ref_detection_scratch;
 
 float ref_activate(const struct nna_unary_params *p, float x);
-/* y[at] = a[i] with b[j]. An integer divisor is not 0. */
+/* y[at] = a[i] with b[j]. */
 void ref_combine(enum nna_binary_kind kind, const struct tensor *y, size_t at,
 		 const struct tensor *a, size_t i, const struct tensor *b, size_t j);
 

@@ -180,6 +180,8 @@ static void map_by_curve(const struct nna_unary_params *p, const struct tensor *
 static double quantized_function(const struct nna_unary_params *p, const struct tensor *x,
 				 const struct tensor *y, int32_t steps)
 {
+	float real = x->scale * (float)steps;
+
 	switch (p->kind) {
 	case NNA_UNARY_CLAMP:
 		return fixed_rescale(steps, fixed_multiplier((double)x->scale / y->scale));
@@ -194,20 +196,28 @@ static double quantized_function(const struct nna_unary_params *p, const struct 
 			return hard_swish(x, y, steps);
 		break;
 	case NNA_UNARY_RSQRT:
-		if (is_8_bit(x))
+		if (x->type == NNA_I8)
 			return inverse_sqrt(x, y, steps);
 		break;
 	case NNA_UNARY_SQRT:
-		return truncf(sqrtf(x->scale * (float)steps) / y->scale);
+		if (x->type != NNA_U8)
+			return truncf(sqrtf(real) / y->scale);
+		break;
 	case NNA_UNARY_SIGMOID:
 	case NNA_UNARY_TANH:
 		if (x->type == NNA_I16 && y->scale == 0x1p-15f && !x->zero && !y->zero)
 			return sigmoid_or_tanh(p->kind == NNA_UNARY_TANH, x->scale, steps);
-		break;
+		/* fall through */
+	case NNA_UNARY_ELU:
+	case NNA_UNARY_GELU:
+	case NNA_UNARY_GELU_TANH:
+	case NNA_UNARY_EXP:
+	case NNA_UNARY_LOG:
+		return roundf(bounded(p, y, real) * (1 / y->scale));
 	default:
 		break;
 	}
-	return roundf(bounded(p, y, x->scale * (float)steps) * (1 / y->scale));
+	return rintf(bounded(p, y, real) / y->scale);
 }
 
 enum nna_status ref_unary(const struct job *job)
