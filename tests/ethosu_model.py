@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from ai_edge_litert import schema_py_generated as schema
 
 from harness import BUILD, require
 
@@ -79,22 +80,30 @@ def _stream_of(payload):
     return payload[at + 4 :]
 
 
-def vela(model, *options):
-    """Compile a .tflite (a path or its bytes) for the Ethos-U65-256."""
+def vela_file(model, *options):
+    """Compile a .tflite (a path or its bytes) for the Ethos-U65-256, to another .tflite."""
     with tempfile.TemporaryDirectory() as name:
         source = Path(name) / "model.tflite"
         source.write_bytes(model.read_bytes() if isinstance(model, Path) else model)
         command = [sys.executable, "-m", "ethosu.vela", "--accelerator-config=ethos-u65-256"]
-        command += ["--output-format=raw", f"--output-dir={name}", *options, source]
+        command += [f"--output-dir={name}", *options, source]
         process = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
-        assert "CPU operators = 0" in process.stdout, process.stdout + process.stderr
-        (path,) = Path(name).glob("*.npz")
-        raw = dict(np.load(path))
-    regions = {int(raw["weight_region"]): raw["weight_data"].tobytes()}
-    for area in ("scratch_fast", "scratch"):
-        regions[int(raw[f"{area}_region"])] = b"\xa5" * int(raw[f"{area}_size"])
-    inputs, outputs = (
-        list(zip(raw[f"{side}_region"].tolist(), raw[f"{side}_offset"].tolist(), strict=True))
-        for side in ("input", "output")
-    )
-    return Compiled(_stream_of(raw["cmd_data"].tobytes()), regions, inputs, outputs)
+        assert process.returncode == 0, process.stdout + process.stderr
+        return (Path(name) / "model_vela.tflite").read_bytes()
+
+
+def vela(model, *options):
+    """vela_file(), taken apart."""
+    compiled = schema.ModelT.InitFromPackedBuf(vela_file(model, *options), 0)
+    (graph,) = compiled.subgraphs
+    assert len(graph.operators) == 1, "Vela left operators to the CPU"
+    payload, constants, *scratch = (graph.tensors[i] for i in graph.operators[0].inputs[:4])
+    regions = {1 + i: b"\xa5" * int(np.prod(tensor.shape)) for i, tensor in enumerate(scratch)}
+    data = compiled.buffers[constants.buffer].data
+    regions[0] = b"" if data is None else data.tobytes()
+    # After a header of three words, each tensor's offset in the scratch region.
+    (plan,) = (m for m in compiled.metadata if m.name == b"OfflineMemoryAllocation")
+    offsets = compiled.buffers[plan.buffer].data.view("<i4")[3:].tolist()
+    inputs, outputs = ([(1, offsets[i]) for i in side] for side in (graph.inputs, graph.outputs))
+    stream = _stream_of(compiled.buffers[payload.buffer].data.tobytes())
+    return Compiled(stream, regions, inputs, outputs)

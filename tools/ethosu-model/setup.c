@@ -46,7 +46,7 @@ static void read_type(struct npu *npu, const struct map_registers *r, struct fea
 	map->bricks = precision & ETHOSU_FM_NHCWB16;
 	if (map->type.bytes > 4)
 		refuse(npu, NPU_BAD_SETUP, "the %s has a reserved precision", map->name);
-	if (map->type.bytes < 4)
+	if (map->type.bytes < 4 && !npu->job->addresses_only)
 		map->zero_point = register_number(npu, r->zero_point, map->type);
 }
 
@@ -114,8 +114,9 @@ static bool read_operands(struct npu *npu, struct kernel *k)
 
 	uint64_t broadcast = reg(npu, ETHOSU_SET_IFM2_BROADCAST);
 
-	read_type(npu, &ifm2_registers, &k->ifm2);
 	k->reads_ifm2 = !(broadcast & ETHOSU_BROADCAST_SCALAR);
+	if (k->reads_ifm2 || !npu->job->addresses_only)
+		read_type(npu, &ifm2_registers, &k->ifm2);
 	for (enum axis axis = Y; axis < AXES; axis++) {
 		bool repeated = !k->reads_ifm2 || broadcast & ETHOSU_BROADCAST_H << axis;
 

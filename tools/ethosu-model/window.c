@@ -130,27 +130,33 @@ static int64_t pool(const struct kernel *k, const struct tap *list, size_t count
 	return k->mode == ETHOSU_POOL_MAX ? largest : sum;
 }
 
-static int64_t divide(int64_t sum, int64_t count, enum ethosu_rounding rounding)
+static int64_t divide(int64_t sum, int64_t count)
 {
-	if (rounding == ETHOSU_ROUND_TRUNCATE)
-		return sum / count;
-	if (sum >= 0)
-		return (2 * sum + count) / (2 * count);
-	return (2 * sum - count + (rounding == ETHOSU_ROUND_NATURAL)) / (2 * count);
+	return (2 * sum + (sum < 0 ? -count : count)) / (2 * count);
+}
+
+static bool is_padded(const struct kernel *k, enum axis axis)
+{
+	const struct window *w = &k->window[axis];
+
+	return w->extent < (k->ofm.shape[axis] - 1) * w->stride + w->size;
 }
 
 bool run_pooling(struct npu *npu, const struct kernel *k, const struct output_stage *stage,
 		 const int32_t *in, int32_t *out)
 {
-	/* Without the global scale, an average is over the taps that miss the padding. */
-	bool divides = k->mode == ETHOSU_POOL_AVERAGE && !stage->global_scale;
+	/* A padded average is over the taps that miss the padding, and takes no scale. */
+	bool divides = k->mode == ETHOSU_POOL_AVERAGE && (is_padded(k, Y) || is_padded(k, X));
 	struct scale scale = { .factor = 1 };
 	int bits = accumulator_bits(npu);
 
 	if (divides && MAX(k->window[Y].size, k->window[X].size) > ETHOSU_SUBKERNEL)
-		return refuse(npu, NPU_BAD_SETUP, "an average over 8x8 needs the global scale");
-	if (stage->global_scale && k->mode != ETHOSU_POOL_MAX)
+		return refuse(npu, NPU_BAD_SETUP, "a padded average is over 8x8 at most");
+	if (!divides && k->mode != ETHOSU_POOL_MAX) {
+		if (!stage->global_scale)
+			return refuse(npu, NPU_UNMODELLED, "the model pools with the global scale");
 		scale = read_scale(npu, ETHOSU_SET_OFM_SCALE);
+	}
 
 	struct tap *list = allocate(npu, kernel_area(k), sizeof(*list));
 
@@ -161,7 +167,7 @@ bool run_pooling(struct npu *npu, const struct kernel *k, const struct output_st
 			int64_t value = wrap(pool(k, list, count, c), bits);
 
 			if (divides && count)
-				value = divide(value, (int64_t)count, stage->rounding);
+				value = divide(value, (int64_t)count);
 			*out++ = activate(stage, rescale(value, scale, stage->rounding));
 		}
 	}
