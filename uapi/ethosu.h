@@ -236,6 +236,20 @@ enum ethosu_clip {
 #define ETHOSU_DMA_STRIDE_MODE 0x0600u /* dimensions less one */
 #define ETHOSU_DMA_SHRAM (ETHOSU_DMA_INTERNAL | 3)
 
+/* The engine's name, and the entries of &drm_nnaccel_query.config. */
+#define ETHOSU_ENGINE_NAME "ethosu"
+enum ethosu_config {
+	ETHOSU_CONFIG_ID, /* the NPU's ID register */
+	ETHOSU_CONFIG_CONFIG, /* its CONFIG register */
+	ETHOSU_CONFIG_SRAM_BYTES,
+};
+
+/*
+ * A job that leaves this region unbound gets the SRAM there, if the program's use of it fits.
+ * What the SRAM holds does not outlive the job. A buffer in its place must be bound for writing.
+ */
+#define ETHOSU_SRAM_REGION 2
+
 #define ETHOSU_REGIONS 8
 #define ETHOSU_MAX_STREAM_BYTES (1u << 24)
 #define ETHOSU_ALIGN 16 /* of regions, bricks, weights and DMA to the SHRAM */
