@@ -80,7 +80,9 @@ def arithmetic(g, name, kind):
 @case("FLOOR_DIV FLOOR_MOD", "f32 i8 i16 i32")
 @case("FLOOR_MOD", "i64")
 def division(g, name, kind):
-    inputs = pair(g, kind, second=g.pick((0.5, 2), (-2, -0.5)), rank=4)
+    # For a quantized quotient near 0, LiteRT shifts by more than 31 bits and gets any result.
+    first = g.pick((0.5, 4), (-4, -0.5)) if kind in QUANTIZED.split() else (-4, 4)
+    inputs = pair(g, kind, first, g.pick((0.5, 2), (-2, -0.5)), rank=4)
     options = {"fusedActivationFunction": g.activation()} if name == "DIV" else {}
     return g.op(name, inputs, g.result(kind, -8, 8), **options)
 

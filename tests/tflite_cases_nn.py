@@ -187,8 +187,9 @@ def fully_connected(g, name, kind):
 def batch_matmul(g, name, kind):
     rows, depth, columns = g.int(1, 20), g.channels(), g.channels()
     batch, adj_x, adj_y = [g.int(1, 3) for _ in range(g.int(0, 3))], g.flag(), g.flag()
-    # LiteRT's answer for such a transposed batch is up to 12% from the real product.
-    adj_x &= not (kind == "dynamic" and batch)
+    if kind == "dynamic":
+        # With a second batch dimension, LiteRT gives rows the scales of other rows.
+        batch = batch[:1]
     a_shape = g.broadcastable(batch) + ([depth, rows] if adj_x else [rows, depth])
     b_shape = g.broadcastable(batch) + ([columns, depth] if adj_y else [depth, columns])
     x_kind = INPUT_KINDS.get(kind, kind)
@@ -251,7 +252,9 @@ def lstm_weights(g, kind, depth, cells, width, coupled):
 
     inputs = per_gate(lambda: cell_weights(g, kind, [cells, depth]))
     inputs += per_gate(lambda: cell_weights(g, kind, [cells, width]))
-    inputs += per_gate(peephole)[:3] if g.flag() else [None] * 3
+    # LiteRT's integer kernel takes the projection's width for the length of the peepholes.
+    peeps = g.flag() and (kind != "qi8" or width == cells)
+    inputs += per_gate(peephole)[:3] if peeps else [None] * 3
     inputs += per_gate(lambda: bias(cells))
     if width == cells:
         return [*inputs, None, None]

@@ -58,7 +58,9 @@ struct tensor ref_dynamic_row(struct row x, size_t count, enum nna_dynamic_quant
 		double scale = (double)(max - min) / UINT8_MAX;
 
 		q.scale = (float)scale;
-		q.zero = (int32_t)to_int(round(INT8_MIN - min / scale));
+		/* From the end that lies nearer to 0. */
+		q.zero = (int32_t)to_int(round(-min + scale < max ? INT8_MIN - min / scale :
+								    INT8_MAX - max / scale));
 		inverse = 1 / q.scale;
 	}
 	for (size_t i = 0, at = x.start; i < count; i++, at += x.step)
