@@ -84,7 +84,7 @@ bool shape_concat(struct infer *c)
 bool shape_pad(struct infer *c)
 {
 	const struct nna_tensor_desc *x = input_desc(c, 0), *scalar = input_desc(c, 1);
-	const struct nna_pad_params *p = &c->params->pad;
+	struct nna_pad_params *p = &c->params->pad;
 	struct nna_tensor_desc *y = start_moved(c);
 
 	if (!y || !check_range("the kind of padding", p->kind, 0, NNA_PAD_WRAP) ||
@@ -94,6 +94,8 @@ bool shape_pad(struct infer *c)
 			    "the value to pad with must be one %s, not %s", nna_type_name(x->type),
 			    nna_desc_text(scalar).text))
 		return false;
+	for (int32_t d = x->rank; d < NNA_MAX_RANK; d++)
+		p->before[d] = p->after[d] = 0;
 	for (int32_t d = 0; d < x->rank; d++)
 		if (!check_range("padding", p->before[d], 0, INT32_MAX) ||
 		    !check_range("padding", p->after[d], 0, INT32_MAX) ||

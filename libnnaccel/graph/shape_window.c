@@ -198,7 +198,7 @@ bool shape_pool(struct infer *c)
 bool shape_resize(struct infer *c)
 {
 	const struct nna_tensor_desc *x = input_desc(c, 0);
-	const struct nna_resize_params *p = &c->params->resize;
+	struct nna_resize_params *p = &c->params->resize;
 	struct nna_tensor_desc *y = start_output(c, 0, x);
 
 	if (!check_range("the kind of resizing", p->kind, 0, NNA_RESIZE_LINEAR) ||
@@ -207,6 +207,10 @@ bool shape_resize(struct infer *c)
 	    !check_class("the input", x, p->kind == NNA_RESIZE_LINEAR ? NUMERIC : PER_TENSOR) ||
 	    !check_alike("the output", y, x) || !add_dim(y, x->shape[0]))
 		return false;
+	for (int32_t d = x->rank - 2; d < NNA_MAX_SPATIAL; d++) {
+		p->size[d] = 0;
+		p->scale[d] = 0;
+	}
 	for (int32_t d = 0; d < x->rank - 2; d++)
 		if (!need(x->shape[1 + d], "the image is empty") ||
 		    (p->scale[d] && !check_float("a scale", p->scale[d], 1e-9f, 1e9f)) ||
