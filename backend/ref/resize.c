@@ -2,6 +2,7 @@
 /* Nearest and linear resizing. */
 #include "backend/ref/fixed.h"
 #include "backend/ref/ref.h"
+#include "backend/ref/resize.h"
 
 #define FRACTION_BITS 10
 #define ONE (1 << FRACTION_BITS)
@@ -37,14 +38,14 @@ static float coordinate(const struct nna_resize_params *p, int32_t d, float i, f
 	}
 }
 
-static bool steps_in_fixed_point(const struct nna_resize_params *p, const struct tensor *x,
-				 const struct tensor *y)
+static bool steps_in_fixed_point(const struct nna_resize_params *p, const struct nna_tensor_desc *x,
+				 const struct nna_tensor_desc *y)
 {
 	for (int32_t d = 0; d < x->rank - 2; d++)
 		if (p->scale[d])
 			return false;
 	return p->kind == NNA_RESIZE_LINEAR && p->coordinates <= NNA_COORD_ALIGN_CORNERS &&
-	       (x->type == NNA_I8 || x->type == NNA_I16) && same_encoding(x, y);
+	       (x->type == NNA_I8 || x->type == NNA_I16) && nna_desc_same_encoding(x, y);
 }
 
 static double fixed_point_coordinate(enum nna_coordinates mode, int64_t i, int64_t in, int64_t out)
@@ -70,27 +71,38 @@ static double nearest(enum nna_rounding rounding, double at)
 	}
 }
 
-static struct neighbours find_neighbours(const struct nna_resize_params *p, const struct tensor *x,
-					 size_t pixel, bool fixed_point)
+struct resize_tap ref_resize_tap(const struct nna_resize_params *p, const struct nna_tensor_desc *x,
+				 const struct nna_tensor_desc *y, int32_t d, int32_t i)
+{
+	int32_t in = x->shape[1 + d], out = p->size[d];
+	double at = steps_in_fixed_point(p, x, y) ?
+			    fixed_point_coordinate(p->coordinates, i, in, out) :
+			    coordinate(p, d, (float)i, (float)in, (float)out);
+	double first;
+
+	if (p->kind == NNA_RESIZE_NEAREST)
+		at = nearest(p->rounding, at);
+	at = CLAMP(at, -1, in);
+	first = CLAMP(floor(at), 0, in - 1);
+	return (struct resize_tap){ (uint32_t)first, (uint32_t)CLAMP(ceil(at), 0, in - 1),
+				    (float)(at - first) };
+}
+
+static struct neighbours find_neighbours(const struct nna_resize_params *p,
+					 const struct nna_tensor_desc *x,
+					 const struct nna_tensor_desc *y, size_t pixel)
 {
 	struct neighbours n = { .spatial = x->rank - 2 };
-	size_t stride = last_dim(x);
+	size_t stride = x->shape[x->rank - 1];
 
 	for (int32_t d = n.spatial - 1; d >= 0; d--) {
-		int32_t in = x->shape[1 + d], out = p->size[d], i = (int32_t)(pixel % out);
-		double at = fixed_point ? fixed_point_coordinate(p->coordinates, i, in, out) :
-					  coordinate(p, d, (float)i, (float)in, (float)out);
-		double first;
+		struct resize_tap tap = ref_resize_tap(p, x, y, d, (int32_t)(pixel % p->size[d]));
 
-		if (p->kind == NNA_RESIZE_NEAREST)
-			at = nearest(p->rounding, at);
-		at = CLAMP(at, -1, in);
-		first = CLAMP(floor(at), 0, in - 1);
-		n.near[d][0] = (size_t)first * stride;
-		n.near[d][1] = (size_t)CLAMP(ceil(at), 0, in - 1) * stride;
-		n.weight[d] = (float)(at - first);
-		stride *= in;
-		pixel /= out;
+		n.near[d][0] = tap.first * stride;
+		n.near[d][1] = tap.second * stride;
+		n.weight[d] = tap.weight;
+		stride *= x->shape[1 + d];
+		pixel /= p->size[d];
 	}
 	n.image = pixel * stride;
 	return n;
@@ -144,11 +156,13 @@ enum nna_status ref_resize(const struct job *job)
 	const struct nna_resize_params *p = &job->params->resize;
 	struct tensor x = ref_input(job, 0), y = ref_output(job, 0);
 	struct tensor stored = ref_array(x.type, x.data, x.count);
-	bool fixed_point = steps_in_fixed_point(p, &x, &y);
+	const struct nna_tensor_desc *in = &nna_layer_input(job->network, job->layer, 0)->desc;
+	const struct nna_tensor_desc *out = &nna_layer_output(job->network, job->layer, 0)->desc;
+	bool fixed_point = steps_in_fixed_point(p, in, out);
 	size_t channels = last_dim(&x);
 
 	for (size_t at = 0; at < y.count;) {
-		struct neighbours n = find_neighbours(p, &x, at / channels, fixed_point);
+		struct neighbours n = find_neighbours(p, in, out, at / channels);
 
 		for (size_t c = 0; c < channels; c++, at++) {
 			if (p->kind == NNA_RESIZE_NEAREST)

@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: MIT
+/* Copying a plane of elements: rows, transposes and anything strided. */
+#include "backend/cpu/simd/simd.h"
+
+KERNEL_INLINE void copy_bytes(char *to, const char *from, size_t bytes)
+{
+	if (bytes <= VB) {
+		vb_store_part(to, vb_load_part(from, bytes), bytes);
+	} else if (bytes <= 1024) {
+		for (size_t i = 0; i + VB < bytes; i += VB)
+			vb_store(to + i, vb_load(from + i));
+		vb_store(to + bytes - VB, vb_load(from + bytes - VB));
+	} else {
+		memcpy(to, from, bytes);
+	}
+}
+
+/* With constant counts and steps, the compiler turns these two loops into shuffles. */
+KERNEL_INLINE void weave(char *restrict to, const char *restrict from, size_t rows,
+			 const size_t columns, ptrdiff_t column_step, const size_t size)
+{
+	for (size_t row = 0; row < rows; row++)
+		unrolled_for(size_t c = 0; c < columns; c++)
+			memcpy(to + (row * columns + c) * size,
+			       from + row * size + (ptrdiff_t)c * column_step, size);
+}
+
+KERNEL_INLINE void pick(char *restrict to, const char *restrict from, size_t count, ptrdiff_t step,
+			const size_t size)
+{
+	for (size_t i = 0; i < count; i++)
+		memcpy(to + i * size, from + (ptrdiff_t)i * step, size);
+}
+
+KERNEL_INLINE void pick_rows(const struct plane *p, ptrdiff_t step, const size_t size)
+{
+	for (size_t row = 0; row < p->rows; row++)
+		pick(p->to + row * p->to_pitch, p->from + (ptrdiff_t)row * p->row_step, p->columns,
+		     step, size);
+}
+
+/* A square of 16 bytes a side. Each round interleaves the two halves; log2(side) of them do it. */
+#define DEFINE_SQUARE(bits)                                                                        \
+	KERNEL_INLINE void transpose_##bits(char *to, size_t to_pitch, const char *from,           \
+					    ptrdiff_t step)                                        \
+	{                                                                                          \
+		typedef uint##bits##_t line __attribute__((vector_size(16)));                      \
+		enum {                                                                             \
+			SIDE = 128 / (bits)                                                        \
+		};                                                                                 \
+		line v[SIDE], next[SIDE];                                                          \
+                                                                                                   \
+		unrolled_for(int i = 0; i < SIDE; i++)                                             \
+			memcpy(&v[i], from + i * step, 16);                                        \
+		unrolled_for(int round = 1; round < SIDE; round *= 2) {                            \
+			unrolled_for(int i = 0; i < SIDE / 2; i++) {                               \
+				next[2 * i] = SHUFFLE(line, v[i], v[i + SIDE / 2], ZIP_##bits(0)); \
+				next[2 * i + 1] = SHUFFLE(line, v[i], v[i + SIDE / 2],             \
+							  ZIP_##bits(SIDE / 2));                   \
+			}                                                                          \
+			unrolled_for(int i = 0; i < SIDE; i++)                                     \
+				v[i] = next[i];                                                    \
+		}                                                                                  \
+		unrolled_for(int i = 0; i < SIDE; i++)                                             \
+			memcpy(to + i * to_pitch, &v[i], 16);                                      \
+	}
+
+#ifdef __clang__
+#define SHUFFLE(type, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define SHUFFLE(type, a, b, ...) __builtin_shuffle(a, b, (type){ __VA_ARGS__ })
+#endif
+#define ZIP_64(first) (first), (first) + SIDE
+#define ZIP_32(first) ZIP_64(first), ZIP_64((first) + 1)
+#define ZIP_16(first) ZIP_32(first), ZIP_32((first) + 2)
+#define ZIP_8(first) ZIP_16(first), ZIP_16((first) + 4)
+
+DEFINE_SQUARE(8)
+DEFINE_SQUARE(16)
+DEFINE_SQUARE(32)
+DEFINE_SQUARE(64)
+
+/* The last square of each direction steps back to fit. Bands of a cache line are read whole. */
+KERNEL_INLINE void transpose(const struct plane *p, const size_t size)
+{
+	const size_t side = 16 / size, band = CACHE_LINE / size;
+
+	for (size_t top = 0; top < p->rows; top += band) {
+		for (size_t c = 0; c < p->columns; c += side) {
+			for (size_t r = top; r < MIN(top + band, p->rows); r += side) {
+				size_t row = MIN(r, p->rows - side),
+				       column = MIN(c, p->columns - side);
+				const char *from =
+					p->from + row * size + (ptrdiff_t)column * p->column_step;
+				char *to = p->to + row * p->to_pitch + column * size;
+
+				if (size == 1)
+					transpose_8(to, p->to_pitch, from, p->column_step);
+				else if (size == 2)
+					transpose_16(to, p->to_pitch, from, p->column_step);
+				else if (size == 4)
+					transpose_32(to, p->to_pitch, from, p->column_step);
+				else
+					transpose_64(to, p->to_pitch, from, p->column_step);
+			}
+		}
+	}
+}
+
+KERNEL_INLINE void copy_elements(const struct plane *p, const size_t size)
+{
+	bool turns = p->row_step == (ptrdiff_t)size;
+	bool weaves = turns && p->to_pitch == p->columns * size;
+
+	if (weaves && p->columns == 2)
+		weave(p->to, p->from, p->rows, 2, p->column_step, size);
+	else if (weaves && p->columns == 3)
+		weave(p->to, p->from, p->rows, 3, p->column_step, size);
+	else if (turns && p->rows >= 16 / size && p->columns >= 16 / size)
+		transpose(p, size);
+	else if (p->column_step == 2 * (ptrdiff_t)size)
+		pick_rows(p, 2 * (ptrdiff_t)size, size);
+	else if (p->column_step == 3 * (ptrdiff_t)size)
+		pick_rows(p, 3 * (ptrdiff_t)size, size);
+	else if (!p->column_step)
+		pick_rows(p, 0, size);
+	else
+		pick_rows(p, p->column_step, size);
+}
+
+static void copy(const struct plane *given)
+{
+	const struct plane p = *given;
+	size_t line = p.columns * p.size;
+	bool lines = p.column_step == (ptrdiff_t)p.size || p.columns == 1;
+
+	if (lines && p.to_pitch == line && p.row_step == (ptrdiff_t)line)
+		copy_bytes(p.to, p.from, p.rows * line);
+	else if (lines)
+		for (size_t row = 0; row < p.rows; row++)
+			copy_bytes(p.to + row * p.to_pitch, p.from + (ptrdiff_t)row * p.row_step,
+				   line);
+	else if (p.size == 1)
+		copy_elements(&p, 1);
+	else if (p.size == 2)
+		copy_elements(&p, 2);
+	else if (p.size == 4)
+		copy_elements(&p, 4);
+	else if (p.size == 8)
+		copy_elements(&p, 8);
+	else
+		for (size_t row = 0; row < p.rows; row++)
+			for (size_t c = 0; c < p.columns; c++)
+				copy_bytes(p.to + row * p.to_pitch + c * p.size,
+					   p.from + (ptrdiff_t)row * p.row_step +
+						   (ptrdiff_t)c * p.column_step,
+					   p.size);
+}
+
+const struct move_kernels PER_ISA(move_kernels) = { copy };

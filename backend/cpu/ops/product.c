@@ -1,0 +1,271 @@
+// SPDX-License-Identifier: MIT
+#include "backend/cpu/ops/product.h"
+
+/* Longer float rows go in blocks, so that a panel's block stays in the cache for all the rows. */
+#define BLOCK_DEPTH 4096
+
+bool product_is_f32(const struct cpu_step *step)
+{
+	const struct cpu_tensor *bias = cpu_input(step, 2);
+
+	return cpu_is_f32(step->in[0]) && cpu_is_f32(step->in[1]) && cpu_is_f32(step->out[0]) &&
+	       (!bias || (cpu_is_f32(bias) && bias->data));
+}
+
+bool product_is_q8(const struct cpu_step *step, size_t depth)
+{
+	const struct cpu_tensor *x = step->in[0], *w = step->in[1], *y = step->out[0];
+	const struct cpu_tensor *bias = cpu_input(step, 2);
+	double most = (double)depth * 255 * 255;
+
+	if (!cpu_is_q8(x) || !quant_is_byte(&w->desc) ||
+	    (bias && (bias->desc.type != NNA_I32 || !bias->data)))
+		return false;
+	if (y->desc.type == NNA_I32 && !y->desc.quant.count)
+		return !step->params.clamp.enabled;
+	if (!cpu_is_q8(y))
+		return false;
+	/* The kernels round to int32 before they saturate. */
+	for (size_t n = 0; n < (bias ? cpu_channels(y) : w->desc.quant.count); n++) {
+		double scale = quant_product_scale(&x->desc, &w->desc, &y->desc, n);
+
+		if (scale >= 1 &&
+		    scale * (most + (bias ? fabs((double)((const int32_t *)bias->data)[n]) : 0)) >=
+			    0x1p31)
+			return false;
+	}
+	return true;
+}
+
+static size_t header_vectors(const struct product *p)
+{
+	return 1 + p->q8 + p->needs_sums;
+}
+
+struct product product_layout(const struct cpu_isa *isa, const struct cpu_step *step,
+			      size_t channels, size_t segments, size_t depth)
+{
+	const struct nna_tensor_desc *w = &step->in[1]->desc;
+	struct product p = { .q8 = !cpu_is_float(step->in[0]), .channels = channels };
+
+	for (size_t n = 0; p.q8 && n < w->quant.count; n++)
+		p.needs_sums |= quant_zero(w, n) != 128;
+	p.segments = segments;
+	p.depth = depth * (p.q8 ? 1 : sizeof(float));
+	p.vectors = howmany(channels, isa->vector_bytes / 4);
+	p.widest = isa->gemm->most_vectors[p.q8];
+	p.panels = howmany(p.vectors, p.widest);
+	p.vector_bytes = (header_vectors(&p) + segments * howmany(p.depth, 4)) * isa->vector_bytes;
+	return p;
+}
+
+double product_cycles(const struct cpu_isa *isa, const struct product *p, size_t rows)
+{
+	double lanes = (double)isa->vector_bytes / 4;
+	double step = lanes * (p->q8 ? 4 : 1) / (double)isa->gemm->macs_per_cycle[p->q8];
+	double steps = (double)(p->segments * howmany(p->depth, 4));
+
+	return (double)(rows * p->vectors) * (steps * step + 1.5) + (double)product_bytes(p) / 40;
+}
+
+/* A last panel of one vector would run at half speed, so it borrows another from its neighbour. */
+static size_t first_vector(const struct product *p, size_t panel)
+{
+	bool borrows = panel && panel + 1 == p->panels && p->widest > 2 &&
+		       p->vectors % p->widest == 1;
+
+	return MIN(panel * p->widest - borrows, p->vectors);
+}
+
+size_t product_panel_offset(const struct product *p, size_t panel)
+{
+	return first_vector(p, panel) * p->vector_bytes;
+}
+
+struct panel {
+	size_t first, columns, vectors;
+};
+
+static struct panel panel_at(const struct cpu_isa *isa, const struct product *p, size_t index)
+{
+	size_t lanes = isa->vector_bytes / 4, first = first_vector(p, index);
+	size_t vectors = first_vector(p, index + 1) - first;
+
+	return (struct panel){ first * lanes, MIN(vectors * lanes, p->channels - first * lanes),
+			       vectors };
+}
+
+static size_t padded_row(const struct product *p)
+{
+	return p->segments * roundup(p->depth, 4);
+}
+
+size_t product_pack_scratch(const struct cpu_isa *isa, const struct product *p)
+{
+	return p->q8 ? roundup(p->widest * isa->vector_bytes / 4 * padded_row(p), CACHE_LINE) : 0;
+}
+
+size_t product_run_scratch(const struct product *p, size_t rows)
+{
+	return p->needs_sums ? roundup((rows + 3) * sizeof(int32_t), CACHE_LINE) : 0;
+}
+
+/* One channel as signed bytes, each segment padded to whole steps. Returns their sum. */
+static int32_t gather_channel(const struct cpu_isa *isa, const struct product *p,
+			      const struct product_source *source, size_t channel, int8_t *to)
+{
+	const char *from = source->data + channel * source->channel_step;
+	uint8_t flip = source->step->in[1]->desc.type == NNA_U8 ? 128 : 0;
+	size_t runs = p->depth % 4 ? p->segments : 1, run = p->segments * p->depth / runs;
+	uint32_t sum = 0;
+
+	for (size_t i = 0; i < runs; i++, to += roundup(run, 4), from += run * source->depth_step) {
+		const char *bytes = from;
+
+		memset(to + (run - 1) / 4 * 4, 0, 4);
+		if (source->depth_step != 1) {
+			for (size_t k = 0; k < run; k++)
+				to[k] = (int8_t)from[k * source->depth_step];
+			bytes = (const char *)to;
+		}
+		sum += isa->gemm->copy_weights(to, (const uint8_t *)bytes, run, flip);
+	}
+	return (int32_t)sum;
+}
+
+/*
+ * With activations a and weights w as the kernel sees them, and their zero points za and zw,
+ * sum (a - za)(w - zw) = sum a w - zw sum a - za (sum w - K zw). The last term joins the bias.
+ */
+static void pack_q8_header(const struct cpu_isa *isa, const struct product *p, struct panel panel,
+			   const struct product_source *source, uint32_t *header, char *rows)
+{
+	const struct nna_tensor_desc *x = &source->step->in[0]->desc,
+				     *w = &source->step->in[1]->desc;
+	const struct nna_tensor_desc *y = &source->step->out[0]->desc;
+	size_t width = panel.vectors * isa->vector_bytes / 4;
+
+	for (size_t i = 0; i < panel.columns; i++) {
+		size_t n = source->first_channel + panel.first + i;
+		uint32_t w_zero = quant_zero(w, n) - 128;
+		uint32_t sum = gather_channel(isa, p, source, panel.first + i,
+					      (int8_t *)rows + i * padded_row(p));
+		float scale = y->quant.count ? quant_product_scale(x, w, y, n) : 1;
+
+		header[i] -= x->quant.zero_point[0] *
+			     (sum - (uint32_t)(p->segments * p->depth) * w_zero);
+		memcpy(&header[width + i], &scale, sizeof(scale));
+		if (p->needs_sums)
+			header[2 * width + i] = -w_zero;
+	}
+}
+
+void product_order_quads(const struct cpu_isa *isa, char *weights, size_t bytes)
+{
+	for (size_t at = 0; isa->quads_k_major && at < bytes; at += 16) {
+		char lanes[16];
+
+		memcpy(lanes, weights + at, sizeof(lanes));
+		for (int i = 0; i < 16; i++)
+			weights[at + i] = lanes[i % 4 * 4 + i / 4];
+	}
+}
+
+void product_pack(const struct cpu_isa *isa, const struct product *p, size_t index,
+		  const struct product_source *source, char *to, char *scratch)
+{
+	struct panel panel = panel_at(isa, p, index);
+	size_t pitch = panel.vectors * isa->vector_bytes, header = header_vectors(p) * pitch;
+	struct plane turn = {
+		.to = to + header,
+		.from = source->data + panel.first * source->channel_step,
+		.rows = padded_row(p) / 4,
+		.columns = panel.columns,
+		.size = 4,
+		.to_pitch = pitch,
+		.row_step = (ptrdiff_t)source->depth_step,
+		.column_step = (ptrdiff_t)source->channel_step,
+	};
+
+	memset(to, 0, header + (4 * panel.columns < pitch ? turn.rows * pitch : 0));
+	if (source->bias)
+		memcpy(to, (const char *)source->bias + 4 * (source->first_channel + panel.first),
+		       4 * panel.columns);
+	if (p->q8) {
+		pack_q8_header(isa, p, panel, source, (uint32_t *)to, scratch);
+		turn.from = scratch;
+		turn.row_step = 4;
+		turn.column_step = (ptrdiff_t)padded_row(p);
+	}
+	isa->move->copy(&turn);
+	if (p->q8)
+		product_order_quads(isa, turn.to, turn.rows * pitch);
+}
+
+struct gemm product_gemm(const struct cpu_step *step)
+{
+	struct nna_clamp clamp = cpu_float_range(step);
+	struct gemm g = { .out_pitch = step->out[0]->pitch, .min = clamp.min, .max = clamp.max };
+
+	if (cpu_is_q8(step->out[0]))
+		g.range = cpu_byte_range(step);
+	else
+		g.raw = true;
+	return g;
+}
+
+/* Partial sums go to the output and come back as the addend, which keeps the order of the terms. */
+static void multiply_in_blocks(void (*multiply)(const struct gemm *), const struct gemm *whole,
+			       size_t pitch)
+{
+	size_t depth = whole->rows.depth, pieces = howmany(depth, BLOCK_DEPTH);
+	size_t piece = roundup(howmany(depth, pieces), 4), together = MAX(BLOCK_DEPTH / depth, 1);
+	struct gemm g = *whole;
+
+	for (size_t s = 0; s < whole->rows.segment_count; s += together) {
+		for (size_t k = 0; k < depth; k += piece) {
+			bool last = s + together >= whole->rows.segment_count && k + piece >= depth;
+
+			g.rows.data = whole->rows.data + k;
+			g.rows.depth = MIN(piece, depth - k);
+			g.rows.segments = whole->rows.segments + s;
+			g.rows.segment_count = MIN(together, whole->rows.segment_count - s);
+			g.min = last ? whole->min : -INFINITY;
+			g.max = last ? whole->max : INFINITY;
+			multiply(&g);
+			g.weights += g.rows.segment_count * g.rows.depth / 4 * pitch;
+			g.header = NULL;
+			g.addend = g.out;
+			g.addend_pitch = g.out_pitch;
+		}
+	}
+}
+
+void product_run(const struct cpu_isa *isa, const struct product *p, const char *weights,
+		 size_t first, size_t end, const struct gemm *all, char *scratch)
+{
+	bool blocks = !p->q8 && p->segments * p->depth > BLOCK_DEPTH && all->rows.count > 8;
+	struct gemm g = *all;
+
+	if (p->needs_sums) {
+		isa->gemm->sum_rows((int32_t *)scratch, &g.rows);
+		g.row_sums = (const int32_t *)scratch;
+	}
+	for (size_t i = first; i < end; i++) {
+		struct panel panel = panel_at(isa, p, i);
+		void (*multiply)(const struct gemm *) =
+			isa->gemm->multiply[p->q8][panel.vectors - 1];
+		size_t pitch = panel.vectors * isa->vector_bytes;
+
+		g.header = weights;
+		g.weights = weights + header_vectors(p) * pitch;
+		g.columns = panel.columns;
+		g.out = all->out + panel.first * (g.raw ? 4 : 1);
+		g.addend = all->addend ? all->addend + 4 * panel.first : NULL;
+		if (blocks)
+			multiply_in_blocks(multiply, &g, pitch);
+		else
+			multiply(&g);
+		weights += panel.vectors * p->vector_bytes;
+	}
+}
