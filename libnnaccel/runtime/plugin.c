@@ -2,9 +2,13 @@
 /* Finding and loading backend plugins. */
 #include <dirent.h>
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <limits.h>
+#include <link.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base.h"
 #include "runtime/runtime.h"
@@ -34,13 +38,40 @@ const char *nna_runtime_plugin_error(const struct nna_runtime *runtime, uint32_t
 	return error ? error->text : NULL;
 }
 
+/* dlopen() maps segments unseen, and one past the end of the file would kill the process. */
+static bool is_cut_short(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	ElfW(Phdr) segment;
+	ElfW(Ehdr) header;
+	bool cut = false;
+	struct stat file;
+
+	if (fd < 0)
+		return false;
+	if (!fstat(fd, &file) && read(fd, &header, sizeof(header)) == sizeof(header) &&
+	    !memcmp(header.e_ident, ELFMAG, SELFMAG) && header.e_phentsize == sizeof(segment)) {
+		lseek(fd, (off_t)header.e_phoff, SEEK_SET);
+		for (int i = 0; i < header.e_phnum && !cut; i++)
+			cut = read(fd, &segment, sizeof(segment)) != sizeof(segment) ||
+			      segment.p_offset + segment.p_filesz > (uint64_t)file.st_size;
+	}
+	close(fd);
+	return cut;
+}
+
 static enum nna_status load_file(struct nna_runtime *runtime, const char *path)
 {
-	/* A plugin that loads stays mapped: the drivers behind some cannot be unloaded. */
-	void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
 	const struct nna_backend *(*entry)(void);
 	enum nna_status status;
+	void *library;
 
+	if (is_cut_short(path)) {
+		nna_set_error("the file is truncated");
+		return note_error(runtime, path);
+	}
+	/* A plugin that loads stays mapped: the drivers behind some cannot be unloaded. */
+	library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
 	if (!library) {
 		nna_set_error("%s", dlerror());
 		return note_error(runtime, path);
