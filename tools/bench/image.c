@@ -132,6 +132,16 @@ static struct picture resize_rows(struct picture in, int width, uint8_t *pixels)
 	return (struct picture){ pixels, width, in.height, in.channels, in.channels, row };
 }
 
+static struct picture resize(struct picture picture, int width, int height, uint8_t *pixels)
+{
+	uint8_t *between = zeroed(picture.height, (size_t)width * picture.channels);
+
+	picture = resize_rows(picture, width, between);
+	picture = transposed(resize_rows(transposed(picture), height, pixels));
+	free(between);
+	return picture;
+}
+
 /* Each item of a batch gets the same picture. */
 static void store(struct picture p, bool planar, const struct pixel_range *range,
 		  const struct nna_tensor_desc *desc, void *data)
@@ -158,7 +168,7 @@ enum nna_status image_decode(const char *file, size_t size, const struct pixel_r
 			     const struct nna_tensor_desc *desc, void *data)
 {
 	const uint8_t *bytes = (const uint8_t *)file;
-	uint8_t *decoded, *narrow, *resized;
+	uint8_t *decoded, *resized;
 	struct picture picture = { 0 };
 	struct layout layout;
 
@@ -178,13 +188,16 @@ enum nna_status image_decode(const char *file, size_t size, const struct pixel_r
 	picture.y_step = picture.x_step * picture.width;
 	picture = upright(picture, file, size);
 
-	narrow = zeroed(picture.height, (size_t)layout.width * layout.channels);
 	resized = zeroed(layout.height, (size_t)layout.width * layout.channels);
-	picture = resize_rows(picture, layout.width, narrow);
-	picture = transposed(resize_rows(transposed(picture), layout.height, resized));
+	/* Like Pillow, take the height first where that saves much work. */
+	if (picture.height > layout.height &&
+	    picture.height - layout.height > 2 * (picture.width - layout.width))
+		picture = transposed(
+			resize(transposed(picture), layout.height, layout.width, resized));
+	else
+		picture = resize(picture, layout.width, layout.height, resized);
 	store(picture, layout.planar, range, desc, data);
 	free(resized);
-	free(narrow);
 	stbi_image_free(decoded);
 	return NNA_OK;
 }

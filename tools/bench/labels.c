@@ -85,7 +85,7 @@ static char *after_index(char *line, size_t *index)
 
 /*
  * How many classes the lines number, or 0 if they are plain names. Names may start with a number
- * too ("5 euro"), so an index column must start at 0 or 1. The first line may be a heading.
+ * too ("5 euro"), so an index column must start at 0 or 1. Headings may come before it.
  */
 static size_t count_numbered(char **lines, size_t count)
 {
@@ -96,11 +96,13 @@ static size_t count_numbered(char **lines, size_t count)
 			least = index < least ? index : least;
 			most = index > most ? index : most;
 			numbered++;
-		} else if (i && *lines[i]) {
+		} else if (numbered && lines[i][strspn(lines[i], ",;")]) {
 			return 0;
 		}
 	}
-	return numbered > 1 && least <= 1 && most + 1 >= numbered ? most + 1 : 0;
+	if (numbered < 2 || numbered < count / 2 || least > 1 || most + 1 < numbered)
+		return 0;
+	return most + 1;
 }
 
 void labels_load(const char *path, struct labels *labels)
