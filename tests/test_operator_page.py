@@ -9,7 +9,7 @@ from harness import BUILD, ROOT, VULKAN, require
 
 PAGE = ROOT / "docs/operators.md"
 PROGRAM = BUILD / "tests/operator_table"
-BACKENDS = ["ref"]
+BACKENDS = ["ref", "cpu"]
 
 
 def current_page():
