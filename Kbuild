@@ -9,7 +9,11 @@ obj-$(CONFIG_DRM_NNACCEL) += nnaccel.o
 
 nnaccel-y := $(addprefix kmod/,buffer.o client.o debug.o device.o driver.o prime.o program.o \
 	sched.o submit.o)
-nnaccel-$(CONFIG_PCI_MSI) += kmod/engines/virt.o kmod/engines/virt_stream.o
+nnaccel-$(CONFIG_PCI_MSI) += $(addprefix kmod/engines/,ivshmem.o virt.o virt_stream.o)
+ifneq ($(and $(CONFIG_REGMAP_MMIO),$(CONFIG_GENERIC_ALLOCATOR)),)
+nnaccel-y += kmod/engines/ethosu.o kmod/engines/ethosu_validate.o
+nnaccel-$(CONFIG_PCI_MSI) += kmod/engines/ethosu_model.o
+endif
 
 # Until Linux 6.10, $(src) is relative to the source tree.
 nnaccel-src := $(firstword $(wildcard $(srctree)/$(src)/kmod $(src)/kmod))

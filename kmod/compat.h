@@ -49,6 +49,12 @@
 #define NNACCEL_DMA_BUF_NAMESPACE "DMA_BUF"
 #endif
 
+#ifdef HAVE_PLATFORM_REMOVE_INT
+#define NNACCEL_REMOVE_RESULT int
+#else
+#define NNACCEL_REMOVE_RESULT void
+#endif
+
 #ifndef HAVE_DMA_BUF_UNLOCKED
 #define dma_buf_map_attachment_unlocked dma_buf_map_attachment
 #define dma_buf_unmap_attachment_unlocked dma_buf_unmap_attachment

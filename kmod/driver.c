@@ -103,6 +103,12 @@ static const struct {
 #ifdef CONFIG_PCI_MSI
 	{ nnaccel_virt_init, nnaccel_virt_exit },
 #endif
+#if IS_ENABLED(CONFIG_REGMAP_MMIO) && IS_ENABLED(CONFIG_GENERIC_ALLOCATOR)
+	{ nnaccel_ethosu_init, nnaccel_ethosu_exit },
+#ifdef CONFIG_PCI_MSI
+	{ nnaccel_ethosu_model_init, nnaccel_ethosu_model_exit },
+#endif
+#endif
 	{ memory_node_init, memory_node_exit },
 };
 

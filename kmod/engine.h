@@ -45,6 +45,7 @@ struct nnaccel_span {
 /**
  * struct nnaccel_work - a job, valid until the engine reports it done or is reset
  * @program: a number that no other program has had since the module was loaded
+ * @client: likewise for the open file that submitted it; never 0
  * @stream: the bytes that were validated
  * @preload: get ready to run the program, and do not run it
  * @region_count: length of @regions; the program uses none beyond
@@ -52,6 +53,7 @@ struct nnaccel_span {
  */
 struct nnaccel_work {
 	u64 program;
+	u64 client;
 	struct nnaccel_span stream;
 	bool preload;
 	u32 region_count;

@@ -47,3 +47,8 @@ void *probe = vm_flags_set;
 #include <linux/module.h>
 MODULE_IMPORT_NS(DMA_BUF);
 #endif
+
+#ifdef PROBE_PLATFORM_REMOVE_INT
+#include <linux/platform_device.h>
+static_assert(__same_type(((struct platform_driver *)0)->remove(NULL), int));
+#endif

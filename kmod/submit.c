@@ -92,6 +92,7 @@ static struct nnaccel_job *job_alloc(struct nnaccel_client *client, u32 region_c
 		kfree(job);
 		return NULL;
 	}
+	job->work.client = client->id;
 	job->work.regions = job->regions;
 	job->work.region_count = region_count;
 	xa_init_flags(&job->producers, XA_FLAGS_ALLOC | XA_FLAGS_ACCOUNT);

@@ -10,4 +10,11 @@ void nnaccel_virt_exit(void);
 int nnaccel_virt_validate(struct nnaccel_engine *engine, const void *stream, size_t size,
 			  struct nnaccel_need *needs);
 
+#define NNACCEL_ETHOSU_DEVICE "nnaccel-ethosu"
+
+int nnaccel_ethosu_init(void);
+void nnaccel_ethosu_exit(void);
+int nnaccel_ethosu_model_init(void);
+void nnaccel_ethosu_model_exit(void);
+
 #endif

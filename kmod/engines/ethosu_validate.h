@@ -4,7 +4,7 @@
 
 #include <linux/types.h>
 
-#include "../../uapi/ethosu.h"
+#include "ethosu.h"
 
 /**
  * struct ethosu_validator - one walk over a command stream; too large for the stack

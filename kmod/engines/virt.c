@@ -2,18 +2,13 @@
 /* The virt engine: a host process behind QEMU's ivshmem-doorbell. See nnaccel_virt.h. */
 #include <linux/debugfs.h>
 #include <linux/interrupt.h>
-#include <linux/io.h>
 #include <linux/iopoll.h>
 #include <linux/module.h>
 #include <linux/pci.h>
 
 #include "engines/engines.h"
+#include "engines/ivshmem.h"
 #include "nnaccel_virt.h"
-
-#define IVSHMEM_DEVICE_ID 0x1110
-#define IVSHMEM_REGISTER_BAR 0
-#define IVSHMEM_MEMORY_BAR 2
-#define IVSHMEM_DOORBELL 12
 
 #define ANSWER_TIMEOUT_US (3 * USEC_PER_SEC)
 #define PING_COUNT 1000
@@ -23,7 +18,7 @@ static_assert(NNACCEL_VIRT_REGIONS == NNACCEL_MAX_REGIONS);
 /* The mailbox may hold anything at any time, so nothing is read back from it but answers. */
 struct virt {
 	struct nnaccel_engine engine;
-	void __iomem *registers;
+	struct nnaccel_ivshmem link;
 	struct nnaccel_virt_mailbox *mailbox;
 	u32 extent_limit;
 	u32 reset;
@@ -40,17 +35,11 @@ struct virt {
 
 #define to_virt(ptr) container_of(ptr, struct virt, engine)
 
-/* Peer 0, vector 0. */
-static void ring(struct virt *virt)
-{
-	writel(0, virt->registers + IVSHMEM_DOORBELL);
-}
-
 static void post(struct virt *virt, enum nnaccel_virt_request request)
 {
 	virt->mailbox->request = cpu_to_le32(request);
 	virt_store_release(&virt->mailbox->job, cpu_to_le32(++virt->job));
-	ring(virt);
+	nnaccel_ivshmem_ring(&virt->link);
 }
 
 static int describe(struct virt *virt, struct nnaccel_virt_span *to, const struct nnaccel_span *span)
@@ -179,7 +168,7 @@ static int virt_reset(struct nnaccel_engine *engine)
 	spin_unlock_irq(&virt->lock);
 
 	virt_store_release(&virt->mailbox->reset, wanted);
-	ring(virt);
+	nnaccel_ivshmem_ring(&virt->link);
 	err = read_poll_timeout(READ_ONCE, seen, seen == wanted, USEC_PER_MSEC, ANSWER_TIMEOUT_US,
 				false, virt->mailbox->reset_done);
 	if (err)
@@ -193,7 +182,7 @@ static void virt_forget(struct nnaccel_engine *engine, u64 program)
 
 	virt->mailbox->retired[virt->retired_count++ % NNACCEL_VIRT_RETIRED] = cpu_to_le64(program);
 	virt_store_release(&virt->mailbox->retired_count, cpu_to_le32(virt->retired_count));
-	ring(virt);
+	nnaccel_ivshmem_ring(&virt->link);
 }
 
 static const struct nnaccel_engine_ops virt_ops = {
@@ -229,25 +218,20 @@ static int round_trip_get(void *data, u64 *ns)
 }
 DEFINE_DEBUGFS_ATTRIBUTE(round_trip_fops, round_trip_get, NULL, "%llu\n");
 
-/* Other devices have the same PCI id. Leave those alone, in silence. */
 static int map_mailbox(struct virt *virt, struct pci_dev *pdev)
 {
-	resource_size_t size = pci_resource_len(pdev, IVSHMEM_MEMORY_BAR);
 	struct nnaccel_virt_mailbox *mailbox;
+	int err;
 
-	if (size < sizeof(*mailbox) || size > SZ_64M)
-		return -ENODEV;
-	mailbox = devm_memremap(&pdev->dev, pci_resource_start(pdev, IVSHMEM_MEMORY_BAR), size,
-				MEMREMAP_WB);
-	if (IS_ERR(mailbox))
-		return PTR_ERR(mailbox);
-	if (le64_to_cpu(mailbox->magic) != NNACCEL_VIRT_MAGIC)
-		return -ENODEV;
+	err = nnaccel_ivshmem_open(&virt->link, pdev, NNACCEL_VIRT_MAGIC, sizeof(*mailbox));
+	if (err)
+		return err;
+	mailbox = virt->link.memory;
 	if (le32_to_cpu(mailbox->version) != NNACCEL_VIRT_VERSION)
 		return dev_err_probe(&pdev->dev, -EPROTO, "unknown device version\n");
 
 	virt->mailbox = mailbox;
-	virt->extent_limit = (size_t)(size - sizeof(*mailbox)) / sizeof(mailbox->extents[0]);
+	virt->extent_limit = (virt->link.size - sizeof(*mailbox)) / sizeof(mailbox->extents[0]);
 	virt->job = le32_to_cpu(mailbox->job);
 	virt->reset = le32_to_cpu(mailbox->reset);
 	virt->retired_count = le32_to_cpu(mailbox->retired_count);
@@ -268,25 +252,16 @@ static int virt_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	virt->engine = (struct nnaccel_engine){ .dev = dev, .ops = &virt_ops, .name = "virt" };
 	pci_set_drvdata(pdev, virt);
 
-	err = pcim_enable_device(pdev);
-	if (!err)
-		err = map_mailbox(virt, pdev);
+	err = map_mailbox(virt, pdev);
 	if (!err)
 		err = dma_set_mask_and_coherent(dev, DMA_BIT_MASK(64));
 	if (err)
 		return err;
 	dma_set_max_seg_size(dev, UINT_MAX);
-	virt->registers = devm_ioremap_resource(dev, &pdev->resource[IVSHMEM_REGISTER_BAR]);
-	if (IS_ERR(virt->registers))
-		return PTR_ERR(virt->registers);
 	for (i = 0; i < ARRAY_SIZE(virt->engine.config); i++)
 		virt->engine.config[i] = le64_to_cpu(virt->mailbox->operators[i]);
 
-	pci_set_master(pdev);
-	err = pci_alloc_irq_vectors(pdev, 1, 1, PCI_IRQ_MSIX);
-	if (err < 0)
-		return err;
-	err = devm_request_irq(dev, pci_irq_vector(pdev, 0), virt_interrupt, 0, KBUILD_MODNAME, virt);
+	err = devm_request_irq(dev, virt->link.irq, virt_interrupt, 0, KBUILD_MODNAME, virt);
 	if (!err)
 		err = virt_reset(&virt->engine);
 	if (!err)
@@ -322,15 +297,9 @@ static int virt_resume(struct device *dev)
 
 static DEFINE_SIMPLE_DEV_PM_OPS(virt_pm_ops, virt_suspend, virt_resume);
 
-static const struct pci_device_id virt_ids[] = {
-	{ PCI_DEVICE(PCI_VENDOR_ID_REDHAT_QUMRANET, IVSHMEM_DEVICE_ID) },
-	{}
-};
-MODULE_DEVICE_TABLE(pci, virt_ids);
-
 static struct pci_driver virt_driver = {
 	.name = KBUILD_MODNAME,
-	.id_table = virt_ids,
+	.id_table = nnaccel_ivshmem_ids,
 	.probe = virt_probe,
 	.remove = virt_remove,
 	.driver.pm = pm_sleep_ptr(&virt_pm_ops),

@@ -8,7 +8,8 @@ ETHOSU_FUZZ_SOURCES := tests/ethosu-fuzz/main.c kmod/engines/ethosu_validate.c \
 ETHOSU_FUZZ_OBJECTS := $(ETHOSU_FUZZ_SOURCES:%.c=$(O)/obj/ethosu-fuzz/%.o)
 ETHOSU_FUZZ_FLAGS := -fsanitize=address,undefined -fno-sanitize-recover=all
 
-$(ETHOSU_FUZZ_OBJECTS): EXTRA_CFLAGS := $(ETHOSU_FUZZ_FLAGS) -include tests/ethosu-fuzz/kernel.h
+$(ETHOSU_FUZZ_OBJECTS): EXTRA_CFLAGS := $(ETHOSU_FUZZ_FLAGS) -iquote uapi \
+	-include tests/ethosu-fuzz/kernel.h
 $(ETHOSU_FUZZ_OBJECTS): $(O)/obj/ethosu-fuzz/%.o: %.c
 	$(compile)
 
