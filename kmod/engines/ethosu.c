@@ -380,7 +380,9 @@ static struct regmap *map_registers(struct platform_device *pdev)
 	if (!pdev->dev.of_node)
 		return dev_get_regmap(pdev->dev.parent, NULL) ?: ERR_PTR(-ENODEV);
 	base = devm_platform_ioremap_resource(pdev, 0);
-	return IS_ERR(base) ? (__force void *)base : devm_regmap_init_mmio(&pdev->dev, base, &config);
+	if (IS_ERR(base))
+		return (__force void *)base;
+	return devm_regmap_init_mmio(&pdev->dev, base, &config);
 }
 
 static int ethosu_probe(struct platform_device *pdev)

@@ -44,6 +44,7 @@ static int model_write(void *context, unsigned int reg, unsigned int value)
 
 	wanted = cpu_to_le32(++model->writes);
 	model->bar->written = cpu_to_le32(reg);
+	/* The device must see every register that was written before this one. */
 	virt_store_release(&model->bar->writes, wanted);
 	nnaccel_ivshmem_ring(&model->link);
 	return read_poll_timeout(virt_load_acquire, seen, seen == wanted, WRITE_POLL_US,
@@ -102,7 +103,8 @@ static int model_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	model = devm_kzalloc(dev, sizeof(*model), GFP_KERNEL);
 	if (!model)
 		return -ENOMEM;
-	err = nnaccel_ivshmem_open(&model->link, pdev, ETHOSU_MODEL_MAGIC, ETHOSU_MODEL_SRAM_OFFSET);
+	err = nnaccel_ivshmem_open(&model->link, pdev, ETHOSU_MODEL_MAGIC,
+				   ETHOSU_MODEL_SRAM_OFFSET);
 	if (err)
 		return err;
 	model->bar = model->link.memory;

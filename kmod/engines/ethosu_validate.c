@@ -12,10 +12,11 @@
 #include <linux/kernel.h>
 #include <linux/string.h>
 
+#include "ethosu_commands.h"
 #include "ethosu_validate.h"
 
 /* Far enough from every address width that no stride can act as a negative one. */
-#define MAX_EXTENT (1ULL << 31)
+#define MAX_EXTENT 0x80000000ULL
 
 struct shape {
 	u32 height, width, depth;
@@ -113,7 +114,7 @@ static void touch_map(struct ethosu_validator *v, enum feature_map map, struct s
 
 static void touch_constants(struct ethosu_validator *v, u32 region, u32 base, u32 length)
 {
-	reject_if(v, reg(v, length) & (ETHOSU_ALIGN - 1), "the weights or the scales are misaligned");
+	reject_if(v, reg(v, length) & (ETHOSU_ALIGN - 1), "a length is misaligned");
 	touch(v, reg(v, region), reg(v, base) + reg(v, length), false);
 }
 
@@ -214,7 +215,8 @@ static void check_elementwise(struct ethosu_validator *v, u32 mode)
 
 static void check_dma(struct ethosu_validator *v)
 {
-	u32 source = reg(v, ETHOSU_SET_DMA0_SRC_REGION), target = reg(v, ETHOSU_SET_DMA0_DST_REGION);
+	u32 source = reg(v, ETHOSU_SET_DMA0_SRC_REGION);
+	u32 target = reg(v, ETHOSU_SET_DMA0_DST_REGION);
 	u64 to = reg(v, ETHOSU_SET_DMA0_DST), length = reg(v, ETHOSU_SET_DMA0_LEN);
 
 	reject_if(v, !length, "a DMA has no length");
@@ -230,23 +232,6 @@ static void check_dma(struct ethosu_validator *v)
 		  to < (u64)ETHOSU_SHRAM_LUT_BANK * ETHOSU_SHRAM_BANK_BYTES ||
 		  to + length > (u64)ETHOSU_SHRAM_BANKS * ETHOSU_SHRAM_BANK_BYTES,
 		  "a DMA to the SHRAM is not to the look-up tables");
-}
-
-/* The bits of a command's parameter that have a meaning, or -1 for an unknown command. */
-static int parameter_bits(u32 code)
-{
-	static const struct {
-		u16 code, bits;
-	} commands[] = {
-#define DESCRIBE(name, code, bits) { code, bits },
-		ETHOSU_COMMANDS(DESCRIBE)
-	};
-	size_t i;
-
-	for (i = 0; i < ARRAY_SIZE(commands); i++)
-		if (commands[i].code == code)
-			return commands[i].bits;
-	return -1;
 }
 
 static void check_command(struct ethosu_validator *v, u32 code, u64 value)
@@ -308,11 +293,11 @@ int ethosu_validate(struct ethosu_validator *v, const __le32 *stream, size_t siz
 		u32 word = le32_to_cpu(stream[i]);
 		u32 code = ETHOSU_GET(ETHOSU_CMD_CODE, word);
 		u64 value = ETHOSU_GET(ETHOSU_CMD_PARAM, word);
-		int bits = parameter_bits(code);
+		const struct ethosu_command_info *command = ethosu_find_command(code);
 
 		v->offset = i * 4;
-		reject_if(v, bits < 0, "unknown command");
-		reject_if(v, value & ~bits, "reserved bits are set");
+		reject_if(v, !command->name, "unknown command");
+		reject_if(v, value & ~command->param_bits, "reserved bits are set");
 		if (code & ETHOSU_CMD_PAYLOAD) {
 			value = value << 32 | le32_to_cpu(stream[++i]);
 			reject_if(v, i == last, "the stream does not end with a stop");

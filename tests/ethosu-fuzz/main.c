@@ -79,11 +79,8 @@ static void resize_at(struct file *s, size_t at, size_t removed, size_t added)
 
 static void mutate(struct file *s)
 {
-	static const uint16_t commands[][2] = {
-#define DESCRIBE(name, code, bits) { code, bits },
-		ETHOSU_COMMANDS(DESCRIBE)
-	};
-	const uint16_t *command = commands[below(ARRAY_SIZE(commands))];
+	struct ethosu_command_info command =
+		ethosu_commands[below(ARRAY_SIZE(ethosu_commands) - 1)];
 	size_t at = 0, target = below(s->count);
 
 	while (at + command_words(s->words[at]) <= target)
@@ -101,9 +98,9 @@ static void mutate(struct file *s)
 		break;
 	case 2:
 	case 3:
-		resize_at(s, at, 0, command_words(command[0]));
-		word[command_words(command[0]) - 1] = vary(0, 32);
-		word[0] = command[0] | (below(2) ? vary(0, 16) & command[1] : 0) << 16;
+		resize_at(s, at, 0, command_words(command.code));
+		word[command_words(command.code) - 1] = vary(0, 32);
+		word[0] = command.code | (below(2) ? vary(0, 16) & command.param_bits : 0) << 16;
 		break;
 	default:
 		if (words == 2 && below(8))

@@ -118,7 +118,7 @@ static bool check_wait(struct npu *npu, struct accesses *work, struct queue *oth
 		    overlap(&work->writes, &other->reads) || overlap(&work->writes, &other->writes))
 			return refuse(npu, NPU_HAZARD,
 				      "%s is missing: the command at byte %zu uses the same memory",
-				      npu_command_name(wait), other->offset);
+				      ethosu_find_command(wait)->name, other->offset);
 	}
 	return !npu->status;
 }

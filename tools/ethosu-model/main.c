@@ -49,23 +49,20 @@ static json_object *add(json_object *parent, const char *key, json_object *child
 
 static bool trace(void *operations, const struct npu_step *step)
 {
-	static const uint16_t codes[] = {
-#define CODE(name, code, bits) code,
-		ETHOSU_COMMANDS(CODE)
-	};
 	json_object *operation = add(operations, NULL, json_object_new_object());
 
 	add(operation, "offset", json_object_new_uint64(step->offset));
-	add(operation, "op", json_object_new_string(npu_command_name(step->code)));
+	add(operation, "op", json_object_new_string(ethosu_find_command(step->code)->name));
 	add(operation, "param", json_object_new_uint64(step->param));
 
 	json_object *registers = add(operation, "registers", json_object_new_object());
 
-	for (size_t i = 0; i < sizeof(codes) / sizeof(*codes); i++) {
-		int slot = ETHOSU_SLOT(codes[i]);
+	for (const struct ethosu_command_info *command = ethosu_commands; command->name;
+	     command++) {
+		unsigned int slot = ETHOSU_SLOT(command->code);
 
-		if (codes[i] > ETHOSU_OP_PMU_MASK && step->registers->set[slot])
-			add(registers, npu_command_name(codes[i]),
+		if (command->code > ETHOSU_OP_PMU_MASK && step->registers->set[slot])
+			add(registers, command->name,
 			    json_object_new_uint64(step->registers->value[slot]));
 	}
 	return true;

@@ -10,7 +10,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "uapi/ethosu.h"
+#include "uapi/ethosu_commands.h"
 
 enum npu_status {
 	NPU_OK,
@@ -62,8 +62,5 @@ struct npu_result {
 };
 
 enum npu_status npu_run(const struct npu_job *job, struct npu_result *result);
-
-/* Such as "SET_IFM_BASE0"; NULL for an unknown code. */
-const char *npu_command_name(uint16_t code);
 
 #endif

@@ -6,28 +6,6 @@
 
 #include "npu.h"
 
-struct command {
-	const char *name;
-	uint16_t param_bits;
-};
-
-static struct command look_up(uint16_t code)
-{
-	switch (code) {
-#define DESCRIBE(name, code, bits) \
-	case code:                 \
-		return (struct command){ #name, bits };
-		ETHOSU_COMMANDS(DESCRIBE)
-	default:
-		return (struct command){ 0 };
-	}
-}
-
-const char *npu_command_name(uint16_t code)
-{
-	return look_up(code).name;
-}
-
 bool refuse(struct npu *npu, enum npu_status status, const char *format, ...)
 {
 	va_list args;
@@ -45,7 +23,7 @@ uint64_t reg(struct npu *npu, enum ethosu_command code)
 {
 	if (!npu->registers.set[ETHOSU_SLOT(code)])
 		refuse(npu, NPU_BAD_SETUP, "the stream has no %s before this operation",
-		       npu_command_name(code));
+		       ethosu_find_command(code)->name);
 	return npu->registers.value[ETHOSU_SLOT(code)];
 }
 
@@ -176,12 +154,12 @@ static bool run_command(struct npu *npu, size_t *position)
 
 	uint16_t code = ETHOSU_GET(ETHOSU_CMD_CODE, word);
 	uint64_t value = ETHOSU_GET(ETHOSU_CMD_PARAM, word);
-	struct command command = look_up(code);
+	const struct ethosu_command_info *command = ethosu_find_command(code);
 
-	if (!command.name)
+	if (!command->name)
 		return refuse(npu, NPU_BAD_COMMAND, "unknown command code 0x%04x", code);
-	if (value & ~command.param_bits)
-		return refuse(npu, NPU_BAD_COMMAND, "%s has reserved bits set", command.name);
+	if (value & ~command->param_bits)
+		return refuse(npu, NPU_BAD_COMMAND, "%s has reserved bits set", command->name);
 	if (code <= ETHOSU_OP_PMU_MASK)
 		return run_operation(npu, code, value) && code != ETHOSU_OP_STOP;
 	if (code == ETHOSU_SET_PARALLEL_MODE && value)
