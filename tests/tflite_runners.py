@@ -44,7 +44,7 @@ def run_litert(model, runs, **options):
     return results
 
 
-class _CompileOptions(ctypes.Structure):
+class CompileOptions(ctypes.Structure):
     _fields_ = [("size", ctypes.c_size_t), ("backends", ctypes.c_char_p)]
 
 
@@ -54,7 +54,7 @@ def run_library(model, runs, like, backends):
     lib.nna_error.restype = ctypes.c_char_p
     lib.nna_context_input.restype = lib.nna_context_output.restype = ctypes.c_void_p
     runtime, graph, compiled, context = (ctypes.c_void_p() for _ in range(4))
-    options = _CompileOptions(ctypes.sizeof(_CompileOptions), backends.encode())
+    options = CompileOptions(ctypes.sizeof(CompileOptions), backends.encode())
     content, results = _content(model), []
 
     def check(status):
