@@ -11,8 +11,11 @@ extern const struct nna_backend *const builtin_backends[];
 extern const struct nna_backend ref_backend;
 extern const struct nna_backend cpu_backend;
 
+/* NNA_UNSUPPORTED for the layers that have no reference loops: those compiled for a device. */
+enum nna_status reference_supports(const struct nna_layer *layer);
+
 /*
- * Run any valid layer with the reference loops, on packed host memory. This is how constants are
+ * Run any other valid layer with the reference loops, on packed host memory. This is how constants are
  * folded. @inputs and @outputs follow the layer's own, with NULL for an absent input, and
  * @scratch holds reference_scratch_bytes(), aligned for any type.
  */

@@ -7,7 +7,13 @@ from pathlib import Path
 from harness import BUILD, Target, run
 
 PLUGIN = BUILD / "tests/ethosu-on-model/ethosu.so"
-CONSTANTS, SCRATCH, SRAM = range(3)
+CONSTANTS, SRAM = 0, 2
+REAL_MODELS = [
+    *(f"mlperf_{name}_int8" for name in ("ad01", "kws", "resnet8", "vww_96")),
+    "mobilenet_v2_224_int8",
+    "mobilenet_v2_224_uint8",
+    "ssd_mobilenet_v1_300_uint8",
+]
 
 
 def on_model(sram=384 << 10, backends="ethosu,ref"):

@@ -152,3 +152,30 @@ class Network(RandomGraph):
 # Each of these is one operation of the NPU, and has a Layer.
 SINGLE = [Network.conv, Network.conv, Network.depthwise, Network.pool, Network.binary]
 MOVING = [Network.table, Network.pad, Network.concat, Network.crop, Network.reshape]
+
+
+def mobile(rng):
+    """Inverted residual blocks, with tensors too large for the SRAM and bell-shaped weights."""
+    g = RandomGraph(rng)
+
+    def layer(x, depth, size, stride=1, depthwise=False):
+        shape = (1, size, size, depth) if depthwise else (depth, size, size, x.shape[3])
+        scale = rng.uniform(0.7, 1.4, depth) / (30 * np.sqrt(np.prod(shape) / depth))
+        values = np.clip(np.rint(rng.normal(0, 30, shape)), -127, 127)
+        w = constant(values, np.int8, Quant(scale, 0, 3 * depthwise))
+        side = -(-x.shape[1] // stride)
+        y = Tensor(np.int8, (1, side, side, depth), g.quant("qi8", -2, 2))
+        options = {"strideH": stride, "strideW": stride}
+        options |= {"depthMultiplier": 1} if depthwise else {}
+        name = "DEPTHWISE_CONV_2D" if depthwise else "CONV_2D"
+        return g.op(name, [x, w, bias_for(g, x, w, depth)], y, **options)
+
+    x = layer(g.tensor("qi8", (1, 128, 128, 3)), 16, 3, 2)
+    for depth, stride in ((24, 2), (24, 1), (32, 2), (32, 1), (64, 2)):
+        wide = layer(x, 6 * x.shape[3], 1)
+        y = layer(layer(wide, wide.shape[3], 3, stride, True), depth, 1)
+        if stride == 1:
+            y = g.op("ADD", [x, y], Tensor(np.int8, y.shape, y.quant), fusedActivationFunction=0)
+        x = y
+    g.outputs.append(x)
+    return g

@@ -27,6 +27,12 @@ void u65_append(struct u65_bytes *bytes, const void *data, size_t size)
 	}
 }
 
+void u65_bytes_free(struct u65_bytes *bytes)
+{
+	free(bytes->data);
+	*bytes = (struct u65_bytes){ 0 };
+}
+
 static size_t add_constant(struct u65_bytes *constants, const void *data, size_t size)
 {
 	static const uint8_t zeros[ETHOSU_ALIGN];
@@ -40,10 +46,21 @@ static size_t add_constant(struct u65_bytes *constants, const void *data, size_t
 static void add_tensors(struct u65_plan *plan)
 {
 	const struct nna_network *net = plan->net;
+	struct u65_buffer *arena = &plan->tensors[u65_arena(net)].buffer;
 
 	for (uint32_t i = 0; i < net->value_count; i++) {
 		plan->tensors[i].buffer.memory = net->values[i].data ? U65_CONSTANTS : U65_SCRATCH;
 		plan->tensors[i].buffer.size = nna_desc_bytes(&net->values[i].desc);
+	}
+	arena->memory = U65_SCRATCH;
+	for (uint32_t i = 0; i < net->layer_count; i++) {
+		const struct nna_precompiled_params *params = &net->layers[i].params.precompiled;
+		size_t cache = (size_t)params->cache_bytes;
+
+		if (net->layers[i].op == NNA_OP_PRECOMPILED)
+			arena->size =
+				MAX(arena->size, u65_cache_offset(params) +
+							 (cache > plan->sram_bytes ? cache : 0));
 	}
 	for (uint32_t port = 0; port < net->input_count + net->output_count; port++) {
 		struct u65_tensor *tensor =
@@ -80,6 +97,8 @@ static enum nna_status add_constants(struct u65_plan *plan)
 
 static const char *kernel_name(const struct u65_op *op)
 {
+	if (op->stream)
+		return "vela";
 	if (op->code == ETHOSU_OP_CONV)
 		return u65_part_kernel(op) ? "conv_part_kernel" : "conv_depth_first";
 	if (op->code == ETHOSU_OP_DEPTHWISE)
@@ -99,7 +118,9 @@ static void name_kernels(const struct u65_plan *plan, const char **kernels)
 		kernels[i] = op == NNA_OP_UNARY || op == NNA_OP_CONVERT ? "fused" : "view";
 	}
 	for (uint32_t i = 0; i < plan->op_count; i++)
-		kernels[plan->ops[i].layer] = kernel_name(&plan->ops[i]);
+		if (plan->ops[i].stream ||
+		    plan->net->layers[plan->ops[i].layer].op != NNA_OP_PRECOMPILED)
+			kernels[plan->ops[i].layer] = kernel_name(&plan->ops[i]);
 }
 
 static enum nna_status run_passes(struct u65_plan *plan)
@@ -125,7 +146,8 @@ enum nna_status u65_compile(const struct nna_network *net, size_t sram_bytes, co
 	struct u65_plan plan = {
 		.net = net,
 		.sram_bytes = sram_bytes,
-		.tensors = new_array(struct u65_tensor, net->value_count),
+		.tensors = new_array(struct u65_tensor, net->value_count + 1),
+		.tensor_count = net->value_count + 1,
 		.program = program,
 	};
 	enum nna_status status = plan.tensors ? NNA_OK : nna_no_memory();
@@ -151,14 +173,14 @@ enum nna_status u65_supports(const struct nna_network *net, const struct nna_lay
 	struct u65_bytes ops = { 0 };
 	enum nna_status status = u65_lower(net, layer, flags, &ops);
 
-	free(ops.data);
+	u65_bytes_free(&ops);
 	return status;
 }
 
 void u65_program_free(struct u65_program *program)
 {
 	for (uint32_t i = 0; i < program->job_count; i++)
-		free(program->jobs[i].stream.data);
+		u65_bytes_free(&program->jobs[i].stream);
 	free(program->jobs);
-	free(program->constants.data);
+	u65_bytes_free(&program->constants);
 }

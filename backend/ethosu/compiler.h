@@ -47,6 +47,7 @@ enum nna_status u65_supports(const struct nna_network *net, const struct nna_lay
 /* @kernels has a slot per layer. Free the program even after a failure. */
 enum nna_status u65_compile(const struct nna_network *net, size_t sram_bytes, const char **kernels,
 			    struct u65_program *program);
+void u65_bytes_free(struct u65_bytes *bytes);
 void u65_program_free(struct u65_program *program);
 
 #endif

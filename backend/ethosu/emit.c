@@ -299,11 +299,32 @@ static enum nna_status emit_job(struct u65_plan *plan, uint32_t *step)
 	return stream_end(&e.stream);
 }
 
+static enum nna_status adopt_job(struct u65_plan *plan, const struct u65_op *op)
+{
+	const struct nna_precompiled_params *params =
+		&plan->net->layers[op->layer].params.precompiled;
+	const struct u65_buffer *constants = &plan->tensors[op->map[U65_IFM].tensor].buffer;
+	size_t arena = plan->tensors[op->map[U65_OFM].tensor].buffer.offset;
+	struct u65_job *job = &plan->program->jobs[op->job];
+
+	job->regions[U65_REGION_CONSTANTS] =
+		(struct u65_region){ U65_CONSTANTS, 0, constants->offset, constants->size, false };
+	job->regions[U65_REGION_SCRATCH] =
+		(struct u65_region){ U65_SCRATCH, 0, arena, params->arena_bytes, true };
+	if ((size_t)params->cache_bytes > plan->sram_bytes)
+		job->regions[U65_REGION_SRAM] =
+			(struct u65_region){ U65_SCRATCH, 0, arena + u65_cache_offset(params),
+					     params->cache_bytes, true };
+	u65_append(&job->stream, op->stream, op->stream_bytes);
+	return job->stream.failed ? nna_no_memory() : NNA_OK;
+}
+
 enum nna_status u65_emit(struct u65_plan *plan)
 {
 	enum nna_status status = NNA_OK;
 
 	for (uint32_t step = 0; !status && step < plan->op_count;)
-		status = emit_job(plan, &step);
+		status = plan->ops[step].stream ? adopt_job(plan, &plan->ops[step++]) :
+						  emit_job(plan, &step);
 	return status;
 }

@@ -68,22 +68,29 @@ struct u65_scale lower_average_scale(int32_t count)
 	return (struct u65_scale){ (uint32_t)((((1ull << 31) + 1) << bits) / count), 31 + bits };
 }
 
-struct u65_op lower_op(const struct lowering *l, enum ethosu_command code, uint32_t mode)
+struct u65_op lower_blank(const struct lowering *l, enum ethosu_command code, uint32_t mode)
 {
-	struct quant_range range = quant_range(l->out, &l->layer->params.clamp);
-	int32_t lowest = l->out->type == NNA_I8 ? INT8_MIN : 0;
-
 	return (struct u65_op){
 		.code = code,
 		.mode = mode,
 		.layer = (uint32_t)(l->layer - l->net->layers),
-		.map[U65_IFM] = lower_map(l, l->layer->inputs[0]),
 		.map[U65_IFM2].tensor = NNA_NONE,
-		.map[U65_OFM] = lower_map(l, l->layer->outputs[0]),
 		.window = { { 1, 1, 1, 0 }, { 1, 1, 1, 0 } },
-		.min = range.min + lowest,
-		.max = range.max + lowest,
+		.max = UINT8_MAX,
 	};
+}
+
+struct u65_op lower_op(const struct lowering *l, enum ethosu_command code, uint32_t mode)
+{
+	struct quant_range range = quant_range(l->out, &l->layer->params.clamp);
+	int32_t lowest = l->out->type == NNA_I8 ? INT8_MIN : 0;
+	struct u65_op op = lower_blank(l, code, mode);
+
+	op.map[U65_IFM] = lower_map(l, l->layer->inputs[0]);
+	op.map[U65_OFM] = lower_map(l, l->layer->outputs[0]);
+	op.min = range.min + lowest;
+	op.max = range.max + lowest;
+	return op;
 }
 
 void lower_drop_zero_points(struct u65_op *op)
@@ -311,6 +318,8 @@ enum nna_status u65_lower(const struct nna_network *net, const struct nna_layer 
 	const struct nna_value *out = nna_layer_output(net, layer, 0);
 	enum nna_status status;
 
+	if (layer->op == NNA_OP_PRECOMPILED)
+		return lower_precompiled(&l);
 	if (!rules[layer->op])
 		return refuse("the NPU has no %s", nna_layer_kind(net, layer));
 	if (layer->output_count > 1)

@@ -34,7 +34,9 @@ int32_t lower_divisor(int64_t n, int32_t limit);
 /* Divides a sum by @count, rounding as an integer division would. */
 struct u65_scale lower_average_scale(int32_t count);
 
-/* From the first input to the output, with the layer's clamp and a window of one pixel. */
+/* On plain bytes, with a window of one pixel. */
+struct u65_op lower_blank(const struct lowering *l, enum ethosu_command code, uint32_t mode);
+/* From the first input to the output, with the layer's clamp. */
 struct u65_op lower_op(const struct lowering *l, enum ethosu_command code, uint32_t mode);
 /* Copies bytes from @value to the output. */
 struct u65_op lower_move(const struct lowering *l, uint32_t value);
@@ -60,5 +62,6 @@ enum nna_status lower_table(struct lowering *l);
 enum nna_status lower_copy(struct lowering *l);
 enum nna_status lower_concat(struct lowering *l);
 enum nna_status lower_pad(struct lowering *l);
+enum nna_status lower_precompiled(struct lowering *l);
 
 #endif

@@ -126,21 +126,21 @@ static bool is_used(const struct u65_tensor *tensor)
 
 static enum nna_status place_in_scratch(struct u65_plan *plan)
 {
-	struct nna_block *blocks = new_array(struct nna_block, plan->net->value_count);
+	struct nna_block *blocks = new_array(struct nna_block, plan->tensor_count);
 	enum nna_status status;
 
 	if (!blocks)
 		return nna_no_memory();
-	for (uint32_t i = 0; i < plan->net->value_count; i++) {
+	for (uint32_t i = 0; i < plan->tensor_count; i++) {
 		const struct u65_buffer *buffer = &plan->tensors[i].buffer;
 
 		if (is_used(&plan->tensors[i]) && buffer->memory == U65_SCRATCH)
 			blocks[i] =
 				(struct nna_block){ buffer->size, buffer->first, buffer->last, 0 };
 	}
-	status = nna_plan_memory(blocks, plan->net->value_count, CACHE_LINE,
+	status = nna_plan_memory(blocks, plan->tensor_count, CACHE_LINE,
 				 &plan->program->scratch_bytes);
-	for (uint32_t i = 0; i < plan->net->value_count; i++)
+	for (uint32_t i = 0; i < plan->tensor_count; i++)
 		if (blocks[i].size)
 			plan->tensors[i].buffer.offset = blocks[i].offset;
 	free(blocks);
@@ -151,7 +151,7 @@ static void place_in_sram(struct placer *p)
 {
 	struct u65_plan *plan = p->plan;
 
-	for (uint32_t i = 0; i < plan->net->value_count; i++)
+	for (uint32_t i = 0; i < plan->tensor_count; i++)
 		if (is_used(&plan->tensors[i]))
 			claim_tensor(p, &plan->tensors[i]);
 	for (uint32_t i = 0; i < plan->op_count; i++)
@@ -167,7 +167,7 @@ static void place_in_sram(struct placer *p)
 
 enum nna_status u65_place(struct u65_plan *plan)
 {
-	size_t most = (size_t)plan->net->value_count + plan->op_count;
+	size_t most = (size_t)plan->tensor_count + plan->op_count;
 	struct placer p = {
 		.plan = plan,
 		.claims = new_array(struct claim, most),

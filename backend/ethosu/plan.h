@@ -37,7 +37,7 @@ enum u65_operand {
 enum u65_region_index {
 	U65_REGION_CONSTANTS,
 	U65_REGION_SCRATCH,
-	U65_REGION_SRAM,
+	U65_REGION_SRAM = ETHOSU_SRAM_REGION,
 	U65_REGION_FIRST_PORT,
 };
 
@@ -89,6 +89,8 @@ struct u65_op {
 	bool reversed, has_scalar, has_table;
 	int32_t scalar, min, max;
 	uint8_t table[ETHOSU_LUT_SLOT_BYTES]; /* from the lowest value up */
+	const void *stream; /* if not NULL, Vela's commands take its place, in a job of their own */
+	size_t stream_bytes;
 
 	uint32_t job, step; /* the operations of one step form a cascade */
 	int32_t stripe;	    /* the most rows that one command writes */
@@ -114,7 +116,8 @@ struct u65_plan {
 	size_t sram_bytes;
 	struct u65_op *ops;
 	uint32_t op_count;
-	struct u65_tensor *tensors; /* one per value */
+	struct u65_tensor *tensors; /* one per value, then u65_arena() */
+	uint32_t tensor_count;
 	struct u65_program *program;
 };
 
@@ -122,6 +125,18 @@ struct u65_plan {
 struct u65_shram {
 	int32_t ifm2_start, input_end, accumulator_start;
 };
+
+/* The tensor in which precompiled layers work. */
+static inline uint32_t u65_arena(const struct nna_network *net)
+{
+	return net->value_count;
+}
+
+/* Where the cache of such a layer lies in it, if the SRAM is too small. */
+static inline size_t u65_cache_offset(const struct nna_precompiled_params *params)
+{
+	return roundup((size_t)params->arena_bytes, ETHOSU_ALIGN);
+}
 
 static inline int32_t u65_span(const struct u65_window *window)
 {

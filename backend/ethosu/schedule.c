@@ -57,6 +57,7 @@ static enum nna_status form_jobs(struct u65_plan *plan)
 	if (!program->jobs)
 		return nna_no_memory();
 	for (struct u65_op *op = plan->ops; op < plan->ops + plan->op_count; op++) {
+		job += op > plan->ops && (op->stream || op[-1].stream);
 		while (!join_job(plan, op, &program->jobs[job]))
 			job++;
 		op->job = job;

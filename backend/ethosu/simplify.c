@@ -21,8 +21,8 @@ static bool is_packed(const struct u65_map *map)
 
 static bool is_whole(const struct u65_plan *plan, const struct u65_map *map)
 {
-	return is_packed(map) && (size_t)u65_volume(map->size) ==
-					 nna_desc_bytes(&plan->net->values[map->tensor].desc);
+	return is_packed(map) &&
+	       (size_t)u65_volume(map->size) == plan->tensors[map->tensor].buffer.size;
 }
 
 /* Drop the removed operations, and note how the rest use each tensor. */
@@ -30,7 +30,7 @@ static void survey(struct u65_plan *plan)
 {
 	uint32_t count = 0;
 
-	for (uint32_t i = 0; i < plan->net->value_count; i++) {
+	for (uint32_t i = 0; i < plan->tensor_count; i++) {
 		struct u65_tensor *tensor = &plan->tensors[i];
 
 		*tensor = (struct u65_tensor){ .buffer = tensor->buffer, .port = tensor->port };

@@ -25,10 +25,10 @@ static enum nna_status open_device(struct nna_device *device)
 
 static enum nna_status supports(void *device __maybe_unused,
 				const struct nna_network *network __maybe_unused,
-				const struct nna_layer *layer __maybe_unused,
+				const struct nna_layer *layer,
 				const struct nna_compile_options *options __maybe_unused)
 {
-	return NNA_OK;
+	return reference_supports(layer);
 }
 
 static void destroy_workload(void *priv)

@@ -62,6 +62,13 @@ struct tensor ref_output(const struct job *job, uint32_t index)
 	return t;
 }
 
+enum nna_status reference_supports(const struct nna_layer *layer)
+{
+	if (!kernels[layer->op].run)
+		return nna_fail(NNA_UNSUPPORTED, "it is compiled for another device");
+	return NNA_OK;
+}
+
 size_t reference_scratch_bytes(const struct nna_network *network, const struct nna_layer *layer)
 {
 	struct job job = { .network = network, .layer = layer, .params = &layer->params };
@@ -75,9 +82,10 @@ enum nna_status reference_run(const struct nna_network *network, const struct nn
 			      const void *const *inputs, void *const *outputs, void *scratch)
 {
 	struct job job = { network, layer, &layer->params, inputs, outputs, scratch };
+	enum nna_status status = reference_supports(layer);
 
-	for (uint32_t i = 0; i < layer->output_count; i++)
+	for (uint32_t i = 0; !status && i < layer->output_count; i++)
 		if (ref_output(&job, i).count)
 			return kernels[layer->op].run(&job);
-	return NNA_OK;
+	return status;
 }

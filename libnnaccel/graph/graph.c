@@ -193,7 +193,7 @@ enum nna_status nna_graph_add_layer(struct nna_graph *graph, const struct nna_la
 		.output_count = MAX(desc->output_count, 1),
 	};
 	enum nna_status status;
-	bool foldable = true;
+	bool foldable = desc->op != NNA_OP_PRECOMPILED;
 
 	if ((unsigned int)desc->op >= NNA_OP_COUNT)
 		return nna_fail(NNA_INVALID, "%d is not an operator", desc->op);

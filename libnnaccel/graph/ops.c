@@ -46,6 +46,8 @@ static const struct op {
 	[NNA_OP_ROI_ALIGN] = { "roi_align", shape_roi_align, 3, 3, 1, PARAMS(roi_align), false },
 	[NNA_OP_NMS] = { "nms", shape_nms, 2, 2, 3, PARAMS(nms), false },
 	[NNA_OP_DETECTION] = { "detection", shape_detection, 3, 3, 4, PARAMS(detection), false },
+	[NNA_OP_PRECOMPILED] = { "precompiled", shape_precompiled, NNA_PRECOMPILED_INPUTS,
+				 NNA_MAX_VALUES, NNA_MAX_VALUES, PARAMS(precompiled), false },
 };
 
 const char *nna_op_name(enum nna_op op)

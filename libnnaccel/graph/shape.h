@@ -85,5 +85,6 @@ shape_rule shape_unary, shape_binary, shape_select, shape_cast, shape_convert, s
 shape_rule shape_reshape, shape_copy, shape_concat, shape_pad, shape_gather, shape_scatter;
 shape_rule shape_lstm, shape_gru;
 shape_rule shape_roi_align, shape_nms, shape_detection;
+shape_rule shape_precompiled;
 
 #endif

@@ -71,7 +71,8 @@ static void each_sample_has_its_shapes(void **state __maybe_unused)
 		}
 		seen[sample->op] = true;
 	}
-	for (enum nna_op op = 0; op < NNA_OP_COUNT; op++)
+	/* The last operator is code for a device, and is tested with that device's backend. */
+	for (enum nna_op op = 0; op < NNA_OP_PRECOMPILED; op++)
 		assert_true(seen[op]);
 }
 

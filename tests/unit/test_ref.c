@@ -390,7 +390,8 @@ static void what_the_builder_accepts_runs(void **state __maybe_unused)
 		nna_graph_release(graph);
 	}
 	assert_in_range(refused, trials / 4, trials * 3ull / 4);
-	for (enum nna_op op = 0; op < NNA_OP_COUNT; op++)
+	/* The last operator is code for a device, and is tested with that device's backend. */
+	for (enum nna_op op = 0; op < NNA_OP_PRECOMPILED; op++)
 		if (ran[op] < trials / 1000)
 			fail_msg("only %u layers of %s ran", ran[op], nna_op_name(op));
 }

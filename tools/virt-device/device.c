@@ -347,6 +347,7 @@ int device_serve(struct device *device, char **qemu)
 	mailbox = device->mailbox = device->link.bar;
 	mailbox->magic = NNACCEL_VIRT_MAGIC;
 	mailbox->version = NNACCEL_VIRT_VERSION;
+	device->host.declined[NNA_OP_PRECOMPILED] = true;
 	for (unsigned int op = 0; op < NNA_OP_COUNT; op++)
 		mailbox->operators[op / 64] |= (uint64_t)!device->host.declined[op] << op % 64;
 	ivshmem_start_qemu(&device->link, qemu);

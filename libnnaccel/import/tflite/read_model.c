@@ -190,7 +190,7 @@ static void read_operator(struct reader *r, struct subgraph *subgraph, struct fb
 
 	r->l.name = name;
 	if (spend(r, 1LL + node.inputs.count + node.outputs.count) &&
-	    !control_lower(r, &node, op.code))
+	    !control_lower(r, &node, op.code) && !precompiled_lower(r, &node, &op))
 		lower_operator(r, &node, &op);
 	if (!r->l.status || r->l.status == NNA_NO_MEMORY || r->file.damaged || r->budget < 0)
 		return;

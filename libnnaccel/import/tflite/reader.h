@@ -103,6 +103,9 @@ void options_parse(int64_t type, struct fb_table table, struct tflite_options *o
 void subgraph_inline(struct reader *r, int64_t index, const struct operand *inputs,
 		     uint32_t input_count, struct operand *outputs, uint32_t output_count);
 
+/* read_precompiled.c: false if @op is no such operator. */
+bool precompiled_lower(struct reader *r, const struct node *node, const struct tflite_operator *op);
+
 /* read_control.c: false if @code is neither control flow nor about resource variables. */
 bool control_lower(struct reader *r, const struct node *node, int32_t code);
 void control_finish(struct reader *r);

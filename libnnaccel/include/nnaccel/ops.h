@@ -41,17 +41,18 @@ enum nna_op {
 	NNA_OP_NORM, /* x, scale?, bias?; scale and bias broadcast to x */
 	NNA_OP_LRN,  /* local response normalization over the last dimension */
 	NNA_OP_RESHAPE,
-	NNA_OP_COPY,	  /* slice, split, transpose, tile, reverse, broadcast, space/depth */
-	NNA_OP_CONCAT,	  /* any number of inputs */
-	NNA_OP_PAD,	  /* x, scalar?; the scalar has x's encoding and defaults to a real 0 */
-	NNA_OP_GATHER,	  /* x, indices; a negative index counts from the end */
-	NNA_OP_SCATTER,	  /* x, indices, updates -> a copy of x with the updates */
-	NNA_OP_LSTM,	  /* see enum nna_lstm_input */
-	NNA_OP_GRU,	  /* see enum nna_gru_input */
-	NNA_OP_RFFT,	  /* x [..., H, W] -> [..., H, W / 2 + 1, 2], real then imaginary */
-	NNA_OP_ROI_ALIGN, /* x [N, H, W, C], boxes [R, 4], batch indices [R] -> [R, size..., C] */
-	NNA_OP_NMS,	  /* non-maximum suppression */
-	NNA_OP_DETECTION, /* SSD box decoding and suppression */
+	NNA_OP_COPY,	    /* slice, split, transpose, tile, reverse, broadcast, space/depth */
+	NNA_OP_CONCAT,	    /* any number of inputs */
+	NNA_OP_PAD,	    /* x, scalar?; the scalar has x's encoding and defaults to a real 0 */
+	NNA_OP_GATHER,	    /* x, indices; a negative index counts from the end */
+	NNA_OP_SCATTER,	    /* x, indices, updates -> a copy of x with the updates */
+	NNA_OP_LSTM,	    /* see enum nna_lstm_input */
+	NNA_OP_GRU,	    /* see enum nna_gru_input */
+	NNA_OP_RFFT,	    /* x [..., H, W] -> [..., H, W / 2 + 1, 2], real then imaginary */
+	NNA_OP_ROI_ALIGN,   /* x [N, H, W, C], boxes [R, 4], batch indices [R] -> [R, size..., C] */
+	NNA_OP_NMS,	    /* non-maximum suppression */
+	NNA_OP_DETECTION,   /* SSD box decoding and suppression */
+	NNA_OP_PRECOMPILED, /* see enum nna_precompiled_input */
 	NNA_OP_COUNT,
 };
 
@@ -431,6 +432,22 @@ struct nna_detection_params {
 	float scale[4]; /* y, x, height, width */
 };
 
+/*
+ * Code that a device's own compiler made, which only that device's backend can run. It works in
+ * an arena, where its inputs and outputs lie too. The outputs' shapes are stated, not inferred.
+ */
+enum nna_precompiled_input {
+	NNA_PRECOMPILED_CODE,	   /* constant; it names its own format */
+	NNA_PRECOMPILED_CONSTANTS, /* what the code reads */
+	NNA_PRECOMPILED_OFFSETS, /* constant int32: each input's in the arena, then each output's */
+	NNA_PRECOMPILED_INPUTS,	 /* any number */
+};
+
+struct nna_precompiled_params {
+	int32_t arena_bytes;
+	int32_t cache_bytes; /* more working memory, best on the chip */
+};
+
 /* Zero all of it, then fill the member named after the operator. */
 struct nna_params {
 	struct nna_clamp clamp;
@@ -460,6 +477,7 @@ struct nna_params {
 		struct nna_roi_align_params roi_align;
 		struct nna_nms_params nms;
 		struct nna_detection_params detection;
+		struct nna_precompiled_params precompiled;
 		uint32_t words[29]; /* fixes the size */
 	};
 };
