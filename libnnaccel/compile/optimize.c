@@ -121,9 +121,7 @@ static void rewrite_each(struct rewriter *r, void (*rule)(struct rewriter *, str
 enum nna_status optimize(struct nna_graph *graph)
 {
 	static void (*const rules[])(struct rewriter *, struct nna_layer *) = {
-		simplify_movement,
-		fuse_clamp,
-		fuse_padding,
+		simplify_movement, fuse_clamp, fuse_padding, recognize_activation, recognize_norm,
 	};
 	struct rewriter r = {
 		.graph = graph,
@@ -142,6 +140,7 @@ enum nna_status optimize(struct nna_graph *graph)
 			rewrite_each(&r, rules[i]);
 		for (uint32_t i = 0; i < graph->net.value_count; i++)
 			release_constant(&r, i);
+		status = r.status;
 	}
 	free(r.uses);
 	free(r.same_as);
