@@ -100,7 +100,7 @@ struct piece {
 static int32_t cut_pieces(const struct onnx_tensor *t, const struct nna_tensor_desc *shape,
 			  struct piece *pieces)
 {
-	int64_t strides[NNA_MAX_RANK], run = 1, stride = 0;
+	int64_t strides[NNA_MAX_RANK] = { 0 }, run = 1, stride = 0;
 	int32_t count = 0, from = t->desc.rank - 1;
 
 	onnx_strides(t, strides);
@@ -305,15 +305,12 @@ struct onnx_order onnx_align(struct onnx *o, struct onnx_tensor *const *tensors,
 	int32_t rank = 0;
 
 	for (uint32_t i = 0; i < count; i++) {
-		if (!tensors[i])
-			continue;
 		rank = MAX(rank, tensors[i]->desc.rank);
 		if (claim_to_order(o, tensors[i]) > claim_to_order(o, best))
 			best = tensors[i];
 	}
 	order = onnx_raise(o, best, rank)->order;
 	for (uint32_t i = 0; i < count; i++)
-		values[i] = tensors[i] ? onnx_value_in(o, onnx_raise(o, tensors[i], rank), order) :
-					 NNA_NONE;
+		values[i] = onnx_value_in(o, onnx_raise(o, tensors[i], rank), order);
 	return order;
 }

@@ -39,17 +39,17 @@ static bool append(struct onnx *o, struct onnx_bytes *list, const void *data, si
 }
 
 /* nanopb calls this for each field that onnx.options makes a struct onnx_bytes. */
-bool onnx_collect(pb_istream_t *stream, pb_ostream_t *output __maybe_unused,
+bool onnx_collect(pb_istream_t *istream, pb_ostream_t *ostream __maybe_unused,
 		  const pb_field_t *field)
 {
 	const struct decoding *decoding = field->message;
-	struct onnx_bytes *list = field->pData, bytes = { stream->state, stream->bytes_left, 0 };
+	struct onnx_bytes *list = field->pData, bytes = { istream->state, istream->bytes_left, 0 };
 	/* A number that is not in a packed list arrives in a buffer of nanopb's own. */
 	bool in_file = (uintptr_t)bytes.data - (uintptr_t)decoding->source.data <=
 		       decoding->source.size;
 	bool numbers = PB_LTYPE(field->type) <= PB_LTYPE_LAST_PACKABLE;
 
-	if (!pb_read(stream, NULL, bytes.size) || (!numbers && !in_file))
+	if (!pb_read(istream, NULL, bytes.size) || (!numbers && !in_file))
 		return false;
 	if (numbers && (list->size || !in_file))
 		return append(decoding->o, list, bytes.data, bytes.size);

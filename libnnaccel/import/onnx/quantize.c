@@ -249,10 +249,10 @@ static struct onnx_tensor *real_input(struct onnx *o, uint32_t index, int64_t ax
 /* Lower the real @operands as the operator @name, then quantize if there is an output scale. */
 static struct onnx_tensor *lower_group(struct onnx *o, const char *name,
 				       struct onnx_tensor **operands, uint32_t count,
-				       uint32_t scale_index, uint32_t type_index)
+				       uint32_t scale_index)
 {
 	struct scaling s = { o->in[scale_index], o->in[scale_index + 1], 1, 0 };
-	enum nna_type type = (s.zero ?: o->in[type_index])->type;
+	enum nna_type type = s.zero ? s.zero->type : operands[0]->desc.type;
 	struct onnx_tensor *y;
 
 	o->in = operands;
@@ -287,7 +287,7 @@ static struct onnx_tensor *linear_binary(struct onnx *o)
 	operands[2] = real_bias(o, o->in[8], 1);
 	if (!onnx_require(o, o->in[6], "its output scale is missing"))
 		return NULL;
-	return lower_group(o, inner_name(o), operands, 3, 6, 0);
+	return lower_group(o, inner_name(o), operands, 3, 6);
 }
 
 static struct onnx_tensor *linear_gemm(struct onnx *o)
@@ -296,7 +296,7 @@ static struct onnx_tensor *linear_gemm(struct onnx *o)
 
 	operands[1] = real_input(o, 3, !onnx_int(o, "transB", 0));
 	operands[2] = real_bias(o, o->in[6], onnx_float(o, "alpha", 1));
-	return lower_group(o, "Gemm", operands, 3, 7, 0);
+	return lower_group(o, "Gemm", operands, 3, 7);
 }
 
 static struct onnx_tensor *linear_unary(struct onnx *o)
@@ -311,7 +311,7 @@ static struct onnx_tensor *linear_unary(struct onnx *o)
 		operands[0] = onnx_transpose(o, operands[0], first);
 	if (!onnx_require(o, o->in[3], "its output scale is missing"))
 		return NULL;
-	y = lower_group(o, inner_name(o), operands, 1, 3, 0);
+	y = lower_group(o, inner_name(o), operands, 1, 3);
 	return y && channels_last ? onnx_transpose(o, y, last) : y;
 }
 
@@ -320,11 +320,11 @@ static struct onnx_tensor *linear_concat(struct onnx *o)
 	uint32_t count = (o->node->input_count - 2) / 3;
 	struct onnx_tensor **operands = onnx_new(o, struct onnx_tensor *, count + 1);
 
-	if (!operands)
+	if (!onnx_require(o, count, "it has no inputs"))
 		return NULL;
 	for (uint32_t i = 0; i < count; i++)
 		operands[i] = real_input(o, 2 + 3 * i, 1);
-	return lower_group(o, "Concat", operands, count, 0, 2);
+	return lower_group(o, "Concat", operands, count, 0);
 }
 
 /*

@@ -108,7 +108,7 @@ struct onnx_tensor *onnx_along(struct onnx *o, struct onnx_tensor *t, int32_t ax
 
 /*
  * Fill @values with operands of one rank in one order, which is returned: the order that moves
- * the fewest elements. An absent operand gives NNA_NONE.
+ * the fewest elements.
  */
 struct onnx_order onnx_align(struct onnx *o, struct onnx_tensor *const *tensors, uint32_t count,
 			     uint32_t *values);
