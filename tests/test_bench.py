@@ -39,9 +39,11 @@ def test_photos_are_named(picture, label):
     assert re.search(f"^top +[0-9.]+  {label}", process.stdout, re.MULTILINE), process
 
 
-def test_a_detector_names_what_it_found():
+@pytest.mark.parametrize("background", ["", "???\n"])
+def test_a_detector_names_what_it_found(tmp_path, background):
     model = data_file("models/ssd_mobilenet_v1_300_uint8.tflite")
-    labels = data_file("images/coco_labels.txt")
+    labels = tmp_path / "labels"
+    labels.write_text(background + data_file("images/coco_labels.txt").read_text())
     result = run(model, [data_file("images/cat.png")], CPU, "--labels", labels)
     assert result.report["top"][0]["label"] == "cat"
 

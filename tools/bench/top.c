@@ -49,12 +49,14 @@ static bool rank_detections(struct bench *bench, const struct nna_layer *layer)
 	const struct nna_tensor_desc *desc = &nna_layer_output(bench->network, layer, 2)->desc;
 	const float *classes = output_data(bench, layer->outputs[1]);
 	const float *scores = output_data(bench, layer->outputs[2]);
+	bool background = bench->labels.count == (size_t)layer->params.detection.classes + 1;
 
-	if (!classes || !scores || desc->type != NNA_F32)
+	if (!classes || !scores)
 		return false;
 	for (size_t i = 0; i < nna_desc_elements(desc); i++)
 		if (scores[i] > 0)
-			offer(bench, (size_t)classes[i], (size_t)classes[i], scores[i]);
+			offer(bench, (size_t)classes[i], (size_t)classes[i] + background,
+			      scores[i]);
 	return true;
 }
 
