@@ -53,7 +53,7 @@ def concatenation(g, name, kind):
     shape, y, inputs = g.shape(), g.result(kind), []
     axis = g.axis(len(shape))
     for i in range(g.int(1, 4)):
-        shape[axis] = g.int(1, 9)
+        shape[axis] = g.int(0 if i else 1, 9)
         quant = None if kind == "qu8" and g.flag() else y.quant
         inputs.append(g.tensor(kind, list(shape), quant=quant, fixed=i and g.int(0, 3) == 0))
     return g.op(name, inputs, y, axis=axis)
@@ -101,6 +101,11 @@ def plain_slice(g, name, kind):
 @case("STRIDED_SLICE", ALL)
 def strided_slice(g, name, kind):
     x = g.tensor(kind, g.shape(1, 4))
+    if g.int(0, 5) == 0:
+        begin = [g.int(0, size - 1) for size in x.shape]
+        lengths = [g.int(1, size - start) for size, start in zip(x.shape, begin, strict=True)]
+        bounds = map(ints, (begin, lengths, [1] * len(begin)))
+        return g.op(name, [x, *bounds], like(x), offset=True)
     masks = dict.fromkeys(("begin", "end", "ellipsis", "newAxis", "shrinkAxis"), 0)
     entries, sizes = [], list(x.shape)
     while sizes:

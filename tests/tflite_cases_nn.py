@@ -27,7 +27,8 @@ def int8_weights(g, shape, axis=None, reach=1.0, top=127):
 def weights(g, kind, shape, axis):
     real = g.values("f32", shape, -1, 1)
     if kind in ("f32", "f16", "qu8"):
-        return g.tensor(kind, shape, -1, 1, fixed=True)
+        # Seldom, the weights are the result of another layer.
+        return g.tensor(kind, shape, -1, 1, fixed=g.int(0, 7) > 0)
     if kind == "f16w":
         return g.op("DEQUANTIZE", [constant(real, np.float16)], Tensor(np.float32, shape))
     if kind == "bf16w":
@@ -165,6 +166,7 @@ def transposed_with_bias(g, name, kind):
     stride, same = g.int(1, 3), g.flag()
     kernel, size, depth, count = stride + g.int(0, 2), stride * g.int(1, 5), g.channels(), 3
     *inputs, y = operands(g, kind, [1, size, size, depth], [count, kernel, kernel, depth], 0, 1)
+    inputs[1] = constant(g.real(inputs[1]), np.float32)
     side = size * stride + (0 if same else kernel - stride)
     y.shape = [1, side, side, count]
     return g.op(name, inputs, y, custom=struct.pack("3i", 1 if same else 2, stride, stride))
@@ -178,6 +180,8 @@ def fully_connected(g, name, kind):
     if not keep and depth % 2 == 0 and g.flag():
         shape[-1:] = [2, depth // 2]
     x, w, bias, y = operands(g, kind, shape, [count, depth], 0, depth)
+    if kind == "qi16" and g.flag():
+        bias = bias_for(g, x, w, count, np.int32)
     options = {"keepNumDims": keep, "asymmetricQuantizeInputs": g.flag()}
     inputs = [x, w, g.pick(bias, bias, None)]
     return g.op(name, inputs, y, fusedActivationFunction=g.activation(), **options)
@@ -304,7 +308,8 @@ def bidirectional_lstm(g, name, kind):
     inputs = [g.tensor(kind, [steps, batch, depth] if time_major else [batch, steps, depth], -1, 1)]
     for _ in range(2):
         inputs += lstm_weights(g, kind, depth, cells, cells, False)
-    inputs += [state(np.float32, [batch, cells]) for _ in range(4)] + [None] * 9
+    inputs += [state(np.float32, [batch, cells]) for _ in range(4)]
+    inputs += [g.tensor(kind, inputs[0].shape, -1, 1) if g.flag() else None] + [None] * 8
     outputs = [g.result(kind) for _ in range(1 if merge else 2)]
     return g.op(name, inputs, outputs, timeMajor=time_major, mergeOutputs=merge, **lstm_options(g))
 
@@ -331,6 +336,33 @@ def svdf(g, name, kind):
     inputs.append(g.pick(g.tensor("f32", [units], fixed=True), None))
     inputs.append(state(np.float32, [batch, memory * units * rank]))
     return g.op(name, inputs, g.result("f32"), rank=rank, fusedActivationFunction=g.int(0, 1))
+
+
+@case("SVDF", "qi8")
+def integer_svdf(g, name, kind):
+    batch, depth, units, rank, memory = (g.int(1, top) for top in (3, 30, 10, 3, 6))
+    time = g.tensor("qi16", [units * rank, memory], -1, 1, Quant(1 / 2000), fixed=True)
+    history = state(np.int16, [batch, memory * units * rank], g.quant("qi16", -8, 8))
+    inputs = [g.tensor(kind, [batch, depth], -1, 1), cell_weights(g, kind, [units * rank, depth])]
+    inputs += [time, bias_for(g, history, time, units, np.int32), history]
+    return g.op(name, inputs, g.result(kind), rank=rank, fusedActivationFunction=1)
+
+
+@case("MaxPoolingWithArgmax2D MaxUnpooling2D", "f32")
+def argmax_pool(g, name, kind):
+    """LiteRT has neither, so NumPy gives the answers."""
+    height, width, rows, columns, depth = *(g.int(1, 3) for _ in range(4)), g.channels()
+    options = struct.pack("10i", 1, width, height, width, height, 0, 0, 0, 0, 0)
+    x = g.tensor(kind, [2, rows * height, columns * width, depth])
+    windows = g.real(x).reshape(2, rows, height, columns, width, depth)
+    best = windows.max((2, 4), keepdims=True)
+    y, places = g.op("MaxPoolingWithArgmax2D", [x], [like(x), like(x)], custom=options)
+    if name == "MaxPoolingWithArgmax2D":
+        g.expected[y] = best.squeeze((2, 4))
+        return y
+    y = g.op(name, [y, places], like(x), custom=options)
+    g.expected[y] = np.where(windows == best, windows, 0).reshape(x.shape)
+    return y
 
 
 @case("NON_MAX_SUPPRESSION_V4 NON_MAX_SUPPRESSION_V5", "f32")

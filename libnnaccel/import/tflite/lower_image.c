@@ -92,22 +92,39 @@ uint32_t tflite_transpose_conv(struct lower *l, struct tflite_operator *op, int 
 	return transposed(l, op, x, w, tflite_input(op, 3), size);
 }
 
-/* MediaPipe's operator. Its options are a C struct, in which SAME is 1 and VALID 2. */
+/*
+ * The options of MediaPipe's operators are a C struct: the padding, in which SAME is 1, the
+ * strides, and for pooling the filter and the activation. Widths come before heights.
+ */
+static void read_mediapipe_options(struct lower *l, struct tflite_operator *op, bool pooling)
+{
+	int32_t words[6] = { 0 };
+	size_t bytes = (pooling ? 6 : 3) * sizeof(*words);
+
+	if (op->custom_bytes < bytes)
+		lower_fail(l, NNA_INVALID, "its options are cut short");
+	else
+		memcpy(words, op->custom_options, bytes);
+	op->options = (struct tflite_options){
+		.padding = words[0] == 1 ? TFLITE_SAME : TFLITE_VALID,
+		.stride = { words[2], words[1] },
+		.filter = { words[4], words[3] },
+		.activation = words[5],
+	};
+	if (pooling &&
+	    (words[1] != words[3] || words[2] != words[4] || words[1] < 1 || words[2] < 1))
+		lower_fail(l, NNA_UNSUPPORTED, "its windows do not tile the image");
+}
+
 uint32_t tflite_transpose_conv_bias(struct lower *l, struct tflite_operator *op,
 				    int kind __maybe_unused)
 {
 	uint32_t x = tflite_input(op, 0), w = tflite_input(op, 1);
 	struct nna_tensor_desc in = tflite_ranked(l, x, 4, "input");
 	struct nna_tensor_desc filter = tflite_ranked(l, w, 4, "filter");
-	int32_t words[3], size[NNA_MAX_SPATIAL] = { 0 };
+	int32_t size[NNA_MAX_SPATIAL] = { 0 };
 
-	if (op->custom_bytes < sizeof(words))
-		return lower_fail(l, NNA_INVALID, "its options are cut short");
-	memcpy(words, op->custom_options, sizeof(words));
-	op->options = (struct tflite_options){
-		.padding = words[0] == 1 ? TFLITE_SAME : TFLITE_VALID,
-		.stride = { words[2], words[1] },
-	};
+	read_mediapipe_options(l, op, false);
 	for (int32_t d = 0; d < 2; d++) {
 		int64_t stride = MAX(op->options.stride[d], 1), last = in.shape[d + 1] - 1;
 		int64_t kernel = filter.shape[d + 1], cut = 0;
@@ -158,6 +175,47 @@ uint32_t tflite_pool(struct lower *l, struct tflite_operator *op, int kind)
 	params.pool.window = make_window(l, &op->options, 2, in.shape + 1, op->options.filter);
 	memcpy(params.pool.size, op->options.filter, sizeof(op->options.filter));
 	return lower_op(l, NNA_OP_POOL, &params, NULL, x);
+}
+
+/* The second output counts, as a float, to the maximum's place in its window. */
+uint32_t tflite_argmax_pool(struct lower *l, struct tflite_operator *op, int kind __maybe_unused)
+{
+	uint32_t x = tflite_input(op, 0);
+	struct nna_tensor_desc in = tflite_ranked(l, x, 4, "input");
+	const int32_t *s = in.shape, *filter = op->options.filter;
+	struct nna_params params = { 0 };
+
+	read_mediapipe_options(l, op, true);
+	if (!tflite_has_outputs(l, op, 2))
+		return NNA_NONE;
+	if (s[1] % filter[0] || s[2] % filter[1])
+		return lower_fail(l, NNA_UNSUPPORTED, "its windows do not tile the image");
+	x = lower_reshape_to(l, x, s[0], s[1] / filter[0], filter[0], -1, filter[1], s[3]);
+	x = lower_transpose(l, x, (const int32_t[]){ 0, 1, 3, 2, 4, 5 });
+	x = lower_reshape_to(l, x, s[0], s[1] / filter[0], s[2] / filter[1], -1, s[3]);
+	params.arg.axis = 3;
+	op->outputs[1] = lower_cast(l, lower_op(l, NNA_OP_ARG, &params, NULL, x), NNA_F32);
+	return tflite_pool(l, op, NNA_POOL_MAX);
+}
+
+uint32_t tflite_unpool(struct lower *l, struct tflite_operator *op, int kind __maybe_unused)
+{
+	const uint32_t window_axes = 1u << 2 | 1u << 4;
+	uint32_t x = tflite_input(op, 0), chosen = lower_cast(l, tflite_input(op, 1), NNA_I32),
+		 places;
+	struct nna_tensor_desc in = tflite_ranked(l, x, 4, "input");
+	int64_t height, width;
+
+	read_mediapipe_options(l, op, true);
+	height = op->options.filter[0];
+	width = op->options.filter[1];
+	places = lower_reshape_to(l, tflite_iota(l, height * width, NNA_I32), height, 1, width, 1);
+	chosen = lower_binary(l, NNA_BINARY_EQUAL, lower_unsqueeze(l, chosen, window_axes), places,
+			      NULL);
+	x = lower_unsqueeze(l, x, window_axes);
+	x = lower_op(l, NNA_OP_SELECT, NULL, &in, chosen, x, lower_scalar(l, 0, &in));
+	return lower_reshape_to(l, x, in.shape[0], in.shape[1] * height, in.shape[2] * width,
+				in.shape[3]);
 }
 
 uint32_t tflite_resize(struct lower *l, struct tflite_operator *op, int kind)

@@ -202,6 +202,27 @@ uint32_t tflite_rnn(struct lower *l, struct tflite_operator *op, int kind)
 	return kind ? swap_time(l, op, y) : lower_squeeze(l, y, 1);
 }
 
+/*
+ * Plain int32 sums of @a times @b, in the encoding @out. LiteRT rounds the ratio of the scales to
+ * a float, so that ratio is converted to steps of 1.
+ */
+static uint32_t rescale_sums(struct lower *l, uint32_t sums, uint32_t a, uint32_t b,
+			     const struct nna_tensor_desc *out)
+{
+	static const int32_t zero;
+	static const float one = 1;
+	struct nna_quant first = lower_desc(l, a).quant, second = lower_desc(l, b).quant;
+	float ratio = 0;
+	struct nna_tensor_desc from = { .type = NNA_I32, .quant = { 1, 0, &ratio, &zero } };
+	struct nna_tensor_desc to = *out;
+
+	if (first.count != 1 || second.count != 1 || out->quant.count != 1)
+		return lower_fail(l, NNA_UNSUPPORTED, "its tensors do not have one scale each");
+	ratio = first.scale[0] * second.scale[0] / out->quant.scale[0];
+	to.quant.scale = &one;
+	return tflite_relabel(l, lower_convert(l, tflite_relabel(l, sums, &from), &to), out);
+}
+
 /* Each filter keeps its last results, weighs them over time, and adds to one output unit. */
 uint32_t tflite_svdf(struct lower *l, struct tflite_operator *op, int kind __maybe_unused)
 {
@@ -212,23 +233,36 @@ uint32_t tflite_svdf(struct lower *l, struct tflite_operator *op, int kind __may
 		BIAS,
 		STATE
 	};
-	const struct nna_tensor_desc real = { .type = NNA_F32 };
-	uint32_t time = tflite_input(op, TIME), bias = tflite_input(op, BIAS), history[2], y;
-	int64_t batch = tflite_ranked(l, tflite_input(op, X), 2, "input").shape[0];
+	uint32_t x = tflite_input(op, X), feature = tflite_input(op, FEATURE), parts[2], history, y;
+	uint32_t time = tflite_input(op, TIME), bias = tflite_input(op, BIAS);
+	struct nna_tensor_desc state = lower_desc(l, tflite_input(op, STATE));
+	int64_t batch = tflite_ranked(l, x, 2, "input").shape[0];
 	int64_t memory = tflite_ranked(l, time, 2, "time weights").shape[1];
+	bool integer = state.quant.count;
+	const struct nna_tensor_desc sum = { .type = integer ? NNA_I32 : NNA_F32 };
 	struct nna_params params = { 0 };
 
-	history[0] = lower_reshape_to(l, tflite_input(op, STATE), batch, -1, memory);
-	history[0] = lower_slice(l, history[0], 2, 1, memory - 1);
-	history[1] = product(l, op, tflite_input(op, X), tflite_input(op, FEATURE), NNA_NONE);
-	history[1] = lower_unsqueeze(l, history[1], 1u << 2);
-	y = lower_concat(l, history, 2, 2, NULL);
-	set_state(l, op, STATE, y);
-	tflite_dynamic(l, y, &time, false);
-	y = lower_binary(l, NNA_BINARY_MUL, y, lower_convert(l, time, &real), NULL);
+	if (integer && (state.quant.zero_point[0] || state.type != NNA_I16))
+		return lower_fail(l, NNA_UNSUPPORTED, "its state is not symmetric int16");
+	if (integer)
+		y = rescale_sums(l, lower_op(l, NNA_OP_FULLY_CONNECTED, NULL, &sum, x, feature), x,
+				 feature, &state);
+	else
+		y = product(l, op, x, feature, NNA_NONE);
+	parts[0] = lower_reshape_to(l, tflite_input(op, STATE), batch, -1, memory);
+	parts[0] = lower_slice(l, parts[0], 2, 1, memory - 1);
+	parts[1] = lower_unsqueeze(l, y, 1u << 2);
+	history = lower_concat(l, parts, 2, 2, NULL);
+	set_state(l, op, STATE, history);
+
+	tflite_dynamic(l, history, &time, false);
+	y = integer ? lower_cast(l, time, NNA_I32) : lower_convert(l, time, &sum);
+	y = lower_binary(l, NNA_BINARY_MUL, lower_cast(l, history, sum.type), y, NULL);
 	y = lower_reshape_to(l, y, batch, -1, op->options.svdf_rank * memory);
 	params.reduce.axes = 1u << 2;
 	y = lower_op(l, NNA_OP_REDUCE, &params, NULL, y);
-	return activate(l, op,
-			bias == NNA_NONE ? y : lower_binary(l, NNA_BINARY_ADD, y, bias, NULL));
+	if (bias != NNA_NONE)
+		y = lower_binary(l, NNA_BINARY_ADD, y, bias, NULL);
+	/* In the integer form, the output's range stands for the activation. */
+	return integer ? rescale_sums(l, y, history, time, op->declared) : activate(l, op, y);
 }

@@ -26,7 +26,8 @@ enum complex_kind {
 
 /* lower_image.c */
 tflite_lowering tflite_conv, tflite_transpose_conv, tflite_transpose_conv_bias,
-	tflite_fully_connected, tflite_batch_matmul, tflite_pool, tflite_resize;
+	tflite_fully_connected, tflite_batch_matmul, tflite_pool, tflite_argmax_pool, tflite_unpool,
+	tflite_resize;
 
 /* lower_math.c */
 tflite_lowering tflite_unary, tflite_relu, tflite_binary, tflite_add_n, tflite_select, tflite_cast,

@@ -234,6 +234,8 @@ static const struct entry builtins[] = {
 
 static const struct entry customs[] = {
 	{ "Convolution2DTransposeBias", tflite_transpose_conv_bias },
+	{ "MaxPoolingWithArgmax2D", tflite_argmax_pool },
+	{ "MaxUnpooling2D", tflite_unpool },
 	{ "TFLite_Detection_PostProcess", tflite_detection },
 };
 
