@@ -10,6 +10,9 @@
  *   average   rne(float(sum of (x - zero point)) * quant_sum_scale()) + zero point; sums too
  *   add, sub  (bias + a * a_multiplier + b * b_multiplier) >> shift, + zero point: quant_add()
  *   unary     a table of what "ref" gives for each byte; so is CONVERT from 8 bits
+ *   softmax   rne(float(power) * (1.0f / (float(exact sum of powers) * scale))) + zero point,
+ *             with the powers of quant_softmax_power()
+ *   resize    as "others", blending across and then down as a * (1 - weight) + b * weight
  *   others    a real value is float(x - zero point) * scale, and goes back as
  *             rne(value * (1.0f / scale)) + zero point
  *
@@ -70,6 +73,12 @@ static inline float quant_sum_scale(const struct nna_tensor_desc *x,
 				    const struct nna_tensor_desc *out, size_t count)
 {
 	return quant_scale(x, 0) / quant_scale(out, 0) / (float)count;
+}
+
+/* The exponential of an element that lies @distance below the greatest, times 2^24. */
+static inline int32_t quant_softmax_power(const struct nna_tensor_desc *x, float beta, int distance)
+{
+	return (int32_t)lrint(ldexp(exp(-(double)beta * quant_scale(x, 0) * distance), 24));
 }
 
 struct quant_add {

@@ -11,6 +11,11 @@ struct resize_tap {
 	float weight;
 };
 
+/* Whether coordinates step, and weights count, in units of 2^-RESIZE_FRACTION_BITS. */
+#define RESIZE_FRACTION_BITS 10
+bool ref_resizes_in_fixed_point(const struct nna_resize_params *p, const struct nna_tensor_desc *x,
+				const struct nna_tensor_desc *y);
+
 /* For index @i along spatial dimension @d of the output. */
 struct resize_tap ref_resize_tap(const struct nna_resize_params *p, const struct nna_tensor_desc *x,
 				 const struct nna_tensor_desc *y, int32_t d, int32_t i);

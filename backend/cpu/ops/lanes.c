@@ -127,10 +127,9 @@ static enum nna_status create_q8_softmax(struct cpu_build *b, struct cpu_step *s
 static enum nna_status pack_q8_softmax(const struct cpu_isa *isa __maybe_unused,
 				       struct cpu_step *step)
 {
-	double unit = (double)step->params.softmax.beta * quant_scale(&step->in[0]->desc, 0);
-
 	for (int i = 0; i < 256; i++)
-		((int32_t *)step->weights)[i] = (int32_t)lrint(ldexp(exp(-unit * i), 24));
+		((int32_t *)step->weights)[i] =
+			quant_softmax_power(&step->in[0]->desc, step->params.softmax.beta, i);
 	return NNA_OK;
 }
 
