@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Recurrent operators. Each leaves its next state in place of the input that held it. */
+#include <math.h>
+
 #include "lowering.h"
 
 /* A sequence RNN becomes layers for each step. */
@@ -202,24 +204,41 @@ uint32_t tflite_rnn(struct lower *l, struct tflite_operator *op, int kind)
 	return kind ? swap_time(l, op, y) : lower_squeeze(l, y, 1);
 }
 
-/*
- * Plain int32 sums of @a times @b, in the encoding @out. LiteRT rounds the ratio of the scales to
- * a float, so that ratio is converted to steps of 1.
- */
+/* One float cannot hold a 31-bit multiplier, but the quotient of two can: a continued fraction. */
+static void as_fraction(double ratio, float *numerator, float *denominator)
+{
+	int exponent;
+	double rest = frexp(ratio, &exponent), top[2] = { 0, 1 }, bottom[2] = { 1, 0 };
+
+	while (isfinite(rest) && floor(rest) * bottom[1] + bottom[0] < 0x1p24) {
+		double whole = floor(rest), last_top = top[1], last_bottom = bottom[1];
+
+		top[1] = whole * top[1] + top[0];
+		bottom[1] = whole * bottom[1] + bottom[0];
+		top[0] = last_top;
+		bottom[0] = last_bottom;
+		rest = rest > whole ? 1 / (rest - whole) : INFINITY;
+	}
+	*numerator = ldexpf((float)top[1], exponent);
+	*denominator = (float)bottom[1];
+}
+
+/* Plain int32 sums of @a times @b, in the encoding @out. */
 static uint32_t rescale_sums(struct lower *l, uint32_t sums, uint32_t a, uint32_t b,
 			     const struct nna_tensor_desc *out)
 {
 	static const int32_t zero;
-	static const float one = 1;
 	struct nna_quant first = lower_desc(l, a).quant, second = lower_desc(l, b).quant;
-	float ratio = 0;
-	struct nna_tensor_desc from = { .type = NNA_I32, .quant = { 1, 0, &ratio, &zero } };
+	float scale[2];
+	struct nna_tensor_desc from = { .type = NNA_I32, .quant = { 1, 0, &scale[0], &zero } };
 	struct nna_tensor_desc to = *out;
 
-	if (first.count != 1 || second.count != 1 || out->quant.count != 1)
+	if (first.count != 1 || second.count != 1 || out->quant.count != 1 ||
+	    !(out->quant.scale[0] > 0))
 		return lower_fail(l, NNA_UNSUPPORTED, "its tensors do not have one scale each");
-	ratio = first.scale[0] * second.scale[0] / out->quant.scale[0];
-	to.quant.scale = &one;
+	as_fraction((double)first.scale[0] * second.scale[0] / out->quant.scale[0], &scale[0],
+		    &scale[1]);
+	to.quant.scale = &scale[1];
 	return tflite_relabel(l, lower_convert(l, tflite_relabel(l, sums, &from), &to), out);
 }
 
