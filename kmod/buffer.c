@@ -49,7 +49,7 @@ static void buffer_unmap(struct nnaccel_buffer *buffer)
 	list_del_init(&buffer->link);
 }
 
-/* A device's DMA mappings must not outlive its driver's hold on it. */
+/* Give the device's mappings up with its driver. A contiguous one is the memory, so it stays. */
 void nnaccel_buffers_unmap(struct nnaccel_device *ndev)
 {
 	struct nnaccel_buffer *buffer, *next;
@@ -167,7 +167,7 @@ static int populate_contiguous(struct nnaccel_buffer *buffer)
 	struct drm_gem_object *obj = &buffer->base;
 	struct sg_page_iter iter;
 	struct sg_table *sgt;
-	struct page **page;
+	pgoff_t i = 0;
 
 	sgt = dma_alloc_noncontiguous(obj->dev->dev, obj->size, DMA_BIDIRECTIONAL, gfp, 0);
 	if (!sgt)
@@ -175,12 +175,11 @@ static int populate_contiguous(struct nnaccel_buffer *buffer)
 	buffer->contiguous = true;
 	nnaccel_buffer_set_mapping(buffer, sgt);
 
-	buffer->pages = kvmalloc_array(buffer_pages(buffer), sizeof(*page), gfp);
+	buffer->pages = kvmalloc_array(buffer_pages(buffer), sizeof(*buffer->pages), gfp);
 	if (!buffer->pages)
 		return -ENOMEM;
-	page = buffer->pages;
 	for_each_sgtable_page(sgt, &iter, 0)
-		*page++ = sg_page_iter_page(&iter);
+		buffer->pages[i++] = sg_page_iter_page(&iter);
 	return 0;
 }
 
@@ -237,10 +236,10 @@ struct nnaccel_buffer *nnaccel_buffer_create(struct nnaccel_client *client, u64 
 	buffer = nnaccel_buffer_alloc(size);
 	if (!buffer)
 		return ERR_PTR(-ENOMEM);
-	err = drm_gem_object_init(&ndev->drm, &buffer->base, size);
-	if (err) {
+	/* shmem may say ENOSPC, which to our callers means their limit. */
+	if (drm_gem_object_init(&ndev->drm, &buffer->base, size)) {
 		kfree(buffer);
-		return ERR_PTR(err);
+		return ERR_PTR(-ENOMEM);
 	}
 
 	err = nnaccel_client_charge(client, size);

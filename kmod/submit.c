@@ -125,7 +125,7 @@ static int bind_region(struct nnaccel_job *job, struct drm_file *file, u32 index
 	struct drm_gem_object *obj;
 
 	if (!region->handle)
-		return region->access || region->offset || region->size || need->access ? -EINVAL : 0;
+		return need->access || memchr_inv(region, 0, sizeof(*region)) ? -EINVAL : 0;
 	if (!region->access || region->access & ~ALL_ACCESS)
 		return -EINVAL;
 	obj = drm_gem_object_lookup(file, region->handle);

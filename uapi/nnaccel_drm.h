@@ -16,7 +16,7 @@
 
 #define NNACCEL_MAX_REGIONS 256
 #define NNACCEL_MAX_SYNCS 64
-#define NNACCEL_MAX_PROGRAM_SIZE (1u << 30)
+#define NNACCEL_MAX_PROGRAM_SIZE 0x40000000u
 #define NNACCEL_QUEUE_DEPTH 64
 
 /**
@@ -90,8 +90,8 @@ struct drm_nnaccel_program_destroy {
 	__u32 pad;
 };
 
-#define NNACCEL_ACCESS_READ (1u << 0)
-#define NNACCEL_ACCESS_WRITE (1u << 1)
+#define NNACCEL_ACCESS_READ 0x1u
+#define NNACCEL_ACCESS_WRITE 0x2u
 
 /**
  * struct drm_nnaccel_region - the memory that a program knows by a region number
@@ -127,9 +127,9 @@ enum drm_nnaccel_priority {
 };
 
 /* Fail with EBUSY, and do not wait, while the client has NNACCEL_QUEUE_DEPTH unfinished jobs. */
-#define NNACCEL_SUBMIT_NONBLOCK (1u << 0)
+#define NNACCEL_SUBMIT_NONBLOCK 0x1u
 /* Let the device load the program, and do not run it. Such a job has no regions. */
-#define NNACCEL_SUBMIT_PRELOAD (1u << 1)
+#define NNACCEL_SUBMIT_PRELOAD 0x2u
 
 /**
  * struct drm_nnaccel_submit - queue a job

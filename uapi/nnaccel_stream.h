@@ -21,8 +21,8 @@
 #define NNACCEL_STREAM_PARAM_WORDS 32
 #define NNACCEL_STREAM_ABSENT 0xffffffff
 
-#define NNACCEL_STREAM_EXACT (1u << 0) /* integer layers give the bits of the reference */
-#define NNACCEL_STREAM_FP16 (1u << 1)  /* float layers may compute in half precision */
+#define NNACCEL_STREAM_EXACT 0x1u /* integer layers give the bits of the reference */
+#define NNACCEL_STREAM_FP16 0x2u  /* float layers may compute in half precision */
 
 /**
  * struct nnaccel_stream_header - the start of a stream

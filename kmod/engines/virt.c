@@ -35,14 +35,21 @@ struct virt {
 
 #define to_virt(ptr) container_of(ptr, struct virt, engine)
 
-static void post(struct virt *virt, enum nnaccel_virt_request request)
+static void publish(struct virt *virt, __le32 *counter, u32 value)
 {
-	virt->mailbox->request = cpu_to_le32(request);
-	virt_store_release(&virt->mailbox->job, cpu_to_le32(++virt->job));
+	/* What a counter announces must reach the device before the counter does. */
+	virt_store_release(counter, cpu_to_le32(value));
 	nnaccel_ivshmem_ring(&virt->link);
 }
 
-static int describe(struct virt *virt, struct nnaccel_virt_span *to, const struct nnaccel_span *span)
+static void post(struct virt *virt, enum nnaccel_virt_request request)
+{
+	virt->mailbox->request = cpu_to_le32(request);
+	publish(virt, &virt->mailbox->job, ++virt->job);
+}
+
+static int describe(struct virt *virt, struct nnaccel_virt_span *to,
+		    const struct nnaccel_span *span)
 {
 	u64 skip = span->offset, left = span->size;
 	u32 first = virt->extent_count;
@@ -167,8 +174,7 @@ static int virt_reset(struct nnaccel_engine *engine)
 	virt->work = NULL;
 	spin_unlock_irq(&virt->lock);
 
-	virt_store_release(&virt->mailbox->reset, wanted);
-	nnaccel_ivshmem_ring(&virt->link);
+	publish(virt, &virt->mailbox->reset, virt->reset);
 	err = read_poll_timeout(READ_ONCE, seen, seen == wanted, USEC_PER_MSEC, ANSWER_TIMEOUT_US,
 				false, virt->mailbox->reset_done);
 	if (err)
@@ -181,8 +187,7 @@ static void virt_forget(struct nnaccel_engine *engine, u64 program)
 	struct virt *virt = to_virt(engine);
 
 	virt->mailbox->retired[virt->retired_count++ % NNACCEL_VIRT_RETIRED] = cpu_to_le64(program);
-	virt_store_release(&virt->mailbox->retired_count, cpu_to_le32(virt->retired_count));
-	nnaccel_ivshmem_ring(&virt->link);
+	publish(virt, &virt->mailbox->retired_count, virt->retired_count);
 }
 
 static const struct nnaccel_engine_ops virt_ops = {
