@@ -3,18 +3,20 @@
 #include "backend/cpu/ops/ops.h"
 
 struct choices {
-	const struct cpu_impl *impls[4];
+	const struct cpu_impl *impls[5];
 	cpu_rewrite *rewrites[5]; /* the first that applies */
 };
 
 #define PRODUCT_REWRITES cpu_rewrite_dynamic, cpu_rewrite_int16_product, cpu_rewrite_in_f32
 
 static const struct choices choices[CPU_OP_COUNT] = {
-	[NNA_OP_CONV] = { { &cpu_f32_conv, &cpu_q8_conv, &cpu_f32_depthwise, &cpu_q8_depthwise },
+	[NNA_OP_CONV] = { { &cpu_f32_conv, &cpu_q8_conv, &cpu_f32_depthwise, &cpu_q8_depthwise,
+			    &cpu_f32_winograd },
 			  { cpu_rewrite_depth_multiplier, PRODUCT_REWRITES } },
 	[NNA_OP_TRANSPOSED_CONV] = { .rewrites = { cpu_rewrite_transposed_conv } },
 	[NNA_OP_FULLY_CONNECTED] = { { &cpu_f32_conv, &cpu_q8_conv },
-				     { PRODUCT_REWRITES, cpu_rewrite_variable_weights } },
+				     { PRODUCT_REWRITES, cpu_rewrite_variable_weights,
+				       cpu_rewrite_exact_dense } },
 	[NNA_OP_MATMUL] = { { &cpu_f32_matmul, &cpu_q8_matmul },
 			    { cpu_rewrite_matmul, PRODUCT_REWRITES } },
 	[NNA_OP_POOL] = { { &cpu_pool }, { cpu_rewrite_in_f32 } },
@@ -38,6 +40,10 @@ static const struct choices choices[CPU_OP_COUNT] = {
 	[NNA_OP_CONCAT] = { .rewrites = { cpu_rewrite_concat } },
 	[NNA_OP_PAD] = { .rewrites = { cpu_rewrite_pad } },
 	[NNA_OP_GATHER] = { { &cpu_gather } },
+	[NNA_OP_LSTM] = { .rewrites = { cpu_rewrite_lstm } },
+	[NNA_OP_GRU] = { .rewrites = { cpu_rewrite_gru } },
+	[CPU_OP_RECUR] = { { &cpu_recur } },
+	[CPU_OP_ROUND_SUMS] = { { &cpu_round_sums } },
 	[CPU_OP_MOVE] = { { &cpu_move } },
 	[CPU_OP_FLIP] = { { &cpu_flip } },
 	[CPU_OP_DYNAMIC_STEPS] = { { &cpu_dynamic_steps } },
@@ -73,7 +79,7 @@ static void consider(const struct cpu_build *b, struct cpu_step *step, const str
 static bool is_weights(const struct cpu_step *step, uint32_t index)
 {
 	return index == 1 && (step->op == NNA_OP_CONV || step->op == NNA_OP_FULLY_CONNECTED ||
-			      step->op == NNA_OP_MATMUL);
+			      step->op == NNA_OP_MATMUL || step->op == CPU_OP_RECUR);
 }
 
 static void append(struct cpu_build *b, const struct cpu_step *chosen)

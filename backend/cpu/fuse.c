@@ -35,7 +35,7 @@ static struct cpu_step *open_product(const struct cpu_tensor *t)
 {
 	struct cpu_step *step = t->writer;
 
-	return step && step->impl == &cpu_f32_conv && !step->params.clamp.enabled &&
+	return step && (step->impl->flags & CPU_TAKES_ADDEND) && !step->params.clamp.enabled &&
 			       !cpu_input(step, CPU_ADDEND) && t->readers == 1 &&
 			       t->port == NNA_NONE ?
 		       step :
@@ -57,6 +57,7 @@ static void fuse(struct cpu_build *b, struct cpu_step *add, int side)
 	fused.params.clamp = add->params.clamp;
 	fused.next = add->next;
 	*add = fused;
+	add->out[0]->writer = add;
 	product->impl = NULL;
 }
 

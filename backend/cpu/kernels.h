@@ -12,6 +12,7 @@
 #include <nnaccel/ops.h>
 
 #include "backend/quant.h"
+#include "backend/ref/fixed.h"
 #include "backend/ref/resize.h"
 #include "base.h"
 
@@ -22,6 +23,7 @@ struct byte_range {
 	int16_t zero;
 	uint8_t min, max;
 	bool clamps; /* false for the whole range */
+	bool exact; /* a product's scales are the reference's mantissas, and its shifts follow them */
 };
 
 /**
@@ -46,8 +48,8 @@ struct gemm_rows {
 /**
  * struct gemm - rows times one panel of weights, a few vectors wide
  * @rows: the left factor
- * @header: the panel's bias, or NULL for none; for 8 bits then its scales, and what each
- *          column adds per unit of @row_sums
+ * @header: the panel's bias; for 8 bits then what each column adds per unit of
+ *          @row_sums, if there are any, and then its scales
  * @weights: for each four bytes of a row, the panel's vectors
  * @out: the result
  * @out_pitch: between its rows
@@ -127,8 +129,10 @@ struct depthwise {
 
 /*
  * A width and stride of 0 take any window. With 0 parts the channels fill a vector; otherwise
- * they are fewer, and that many output rows share one. A part is at least 16 bytes.
+ * they are fewer, and that many output rows share one.
  */
+#define MOST_PARTS(vector_bytes) ((vector_bytes) == 64 ? 4 : 2)
+
 struct depthwise_variant {
 	int width, stride, parts;
 	void (*run[2])(const struct depthwise *d);
@@ -173,6 +177,14 @@ struct convert_kernels {
 			  const struct sum_coding *coding);
 };
 
+/* The reference's addition: both sides move up by EXACT_ADD_HEADROOM bits, to a common scale. */
+#define EXACT_ADD_HEADROOM 20
+
+struct exact_add {
+	int32_t zero[2], b_sign;
+	struct multiplier in[2], out;
+};
+
 /* An operand that @repeats is one vector of equal elements. */
 struct operand {
 	const void *data;
@@ -190,6 +202,8 @@ struct map_kernels {
 	/* With the constants of quant_add(). */
 	void (*add_bytes)(void *to, struct operand a, struct operand b, size_t count,
 			  const struct quant_add *add, struct byte_range range);
+	void (*add_bytes_exactly)(void *to, struct operand a, struct operand b, size_t count,
+				  const struct exact_add *add, struct byte_range range);
 	void (*select)(void *to, const uint8_t *condition, const void *a, const void *b,
 		       size_t count, size_t size);
 	/* a * (1 - weight) + b * weight, never fused. */
@@ -262,6 +276,72 @@ struct move_kernels {
 	void (*copy)(const struct plane *plane);
 };
 
+#define WINOGRAD_POINTS 36
+
+/**
+ * struct winograd - one tile, between pixels and points
+ * @pixels: its top left one, which may lie in the padding
+ * @pitch: between pixels
+ * @row_pitch: between rows
+ * @rows: a bit for each of its rows that lies in the image
+ * @columns: likewise
+ * @channels: how many; the points have room for whole vectors
+ * @points: the first
+ * @point_step: from one to the next
+ * @addend: added to the output, or NULL
+ * @addend_pitch: between its pixels
+ * @addend_row_pitch: between its rows
+ * @min: the output's lower bound
+ * @max: its upper bound
+ */
+struct winograd {
+	char *pixels;
+	size_t pitch, row_pitch;
+	unsigned int rows, columns;
+	size_t channels;
+	char *points;
+	size_t point_step;
+	const char *addend;
+	size_t addend_pitch, addend_row_pitch;
+	float min, max;
+};
+
+struct winograd_kernels {
+	void (*input)(const struct winograd *tile);
+	void (*output)(const struct winograd *tile);
+	void (*weights)(char *points, size_t point_step, const char *taps, size_t tap_step,
+			size_t bytes);
+};
+
+#define MOST_CELL_BITS 6
+
+/**
+ * struct integer_lstm - one step of one batch row. The multipliers are below 1.
+ * @cells: how many
+ * @offsets: of each gate in the sums
+ * @coupled: there is no input gate
+ * @x_scales: from each gate's sums to Q3
+ * @h_scales: likewise
+ * @to_hidden: from Q30 to steps of h
+ * @cell_bits: before the point in c
+ * @cell_low: its lower bound
+ * @cell_high: its upper bound
+ * @hidden_zero: h's zero point
+ * @x_sums: the input's share of the gates
+ * @h_sums: the state's
+ * @c: updated
+ * @h: written
+ */
+struct integer_lstm {
+	size_t cells, offsets[NNA_GATE_COUNT];
+	bool coupled;
+	struct multiplier x_scales[NNA_GATE_COUNT], h_scales[NNA_GATE_COUNT], to_hidden;
+	int32_t cell_bits, cell_low, cell_high, hidden_zero;
+	const int32_t *x_sums, *h_sums;
+	int32_t *c;
+	char *h;
+};
+
 struct cpu_isa {
 	const char *name;
 	size_t vector_bytes;
@@ -273,6 +353,8 @@ struct cpu_isa {
 	const struct map_kernels *map;
 	const struct reduce_kernels *reduce;
 	const struct move_kernels *move;
+	const struct winograd_kernels *winograd;
+	void (*integer_lstm_step)(const struct integer_lstm *lstm);
 };
 
 /* The best that this processor has, unless NNACCEL_CPU_ISA names another. */

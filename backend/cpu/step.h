@@ -27,6 +27,8 @@ enum {
 	CPU_OP_FLIP,		    /* the same values in the other signedness */
 	CPU_OP_DYNAMIC_STEPS,	    /* x -> bytes, (scale, zero) per row; or -> rounded floats */
 	CPU_OP_DYNAMIC_SCALE,	    /* int32 sums, weights, bias?, (scale, zero) -> floats */
+	CPU_OP_ROUND_SUMS,	    /* int32 sums -> bytes, as the reference rounds a dense layer */
+	CPU_OP_RECUR,		    /* the sequential part of an LSTM or a GRU */
 	CPU_OP_COUNT,
 };
 
@@ -111,7 +113,7 @@ struct cpu_task {
  * @op: an &enum nna_op, or a CPU_OP_*
  * @layer: the partition's layer that it is part of
  * @in: NULL for an absent input. An implementation sets to NULL what it has packed.
- * @priv: the implementation's, like all that follows
+ * @priv: the implementation's, like all that follows; a rewrite may pass a plan in it
  * @geometry: with CPU_READS_ROWS
  * @cycles: an estimate for the whole window
  * @scratch_bytes: for each thread
@@ -139,6 +141,7 @@ struct cpu_step {
 struct cpu_build {
 	const struct cpu_isa *isa;
 	bool exact, frugal;
+	bool ordered_sums; /* float products must add their terms in order */
 	struct heap *heap;
 	struct cpu_step *steps, **last_step;
 	struct cpu_tensor *tensors, spare;
@@ -147,11 +150,12 @@ struct cpu_build {
 };
 
 enum cpu_flags {
-	CPU_EXACT = 1 << 0,	  /* integer results have the reference's bits */
-	CPU_TAKES_PITCH = 1 << 1, /* operands' pixels need not be packed */
-	CPU_ANY_SIGN = 1 << 2,	  /* bytes need not be in the native signedness */
-	CPU_STATED_SIGN = 1 << 3, /* they must be as the layer states them */
-	CPU_PORTABLE = 1 << 4,	  /* it uses no kernel of an instruction set */
+	CPU_EXACT = 1 << 0,	   /* integer results have the reference's bits */
+	CPU_TAKES_PITCH = 1 << 1,  /* operands' pixels need not be packed */
+	CPU_ANY_SIGN = 1 << 2,	   /* bytes need not be in the native signedness */
+	CPU_STATED_SIGN = 1 << 3,  /* they must be as the layer states them */
+	CPU_TAKES_ADDEND = 1 << 4, /* it can add input CPU_ADDEND to its result */
+	CPU_PORTABLE = 1 << 5,	   /* it uses no kernel of an instruction set */
 };
 
 /**

@@ -113,7 +113,7 @@ struct byte_range cpu_byte_range(const struct cpu_step *step)
 	struct quant_range range = quant_range(out, &step->params.clamp);
 
 	return (struct byte_range){ (int16_t)quant_zero(out, 0), range.min, range.max,
-				    range.min > 0 || range.max < UINT8_MAX };
+				    range.min > 0 || range.max < UINT8_MAX, false };
 }
 
 struct nna_clamp cpu_float_range(const struct cpu_step *step)

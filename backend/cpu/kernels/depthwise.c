@@ -4,7 +4,7 @@
  * column's rows a group at a time: 8-bit rows are zipped so that one dot product sums a group.
  * The sliding kernels load each column once, for all the outputs that it is under.
  */
-#include "backend/cpu/simd/simd.h"
+#include "backend/cpu/simd/fixed.h"
 
 #define MAX_WIDTH 7
 
@@ -81,9 +81,14 @@ KERNEL_INLINE void finish(const struct sums *sums, const struct depthwise *d, ch
 	vb result;
 
 	if (s.q8) {
-		unrolled_for(int i = 0; i < 4; i++)
-			v[i] = vi_round(vf_from_int(sums->v[i]) *
-					vf_load(d->header + (4 + i) * VB));
+		const char *scales = d->header + 4 * VB;
+
+		if (unlikely(d->range.exact))
+			unrolled_for(int i = 0; i < 4; i++)
+				v[i] = vi_requantize(sums->v[i], scales + i * VB, 4 * VB, true);
+		else
+			unrolled_for(int i = 0; i < 4; i++)
+				v[i] = vi_requantize(sums->v[i], scales + i * VB, 0, false);
 		result = vb_finish(v, &d->range);
 	} else {
 		result = (vb)vf_clamp((vf)sums->v[0], d->min, d->max);
@@ -146,14 +151,16 @@ KERNEL_INLINE void slide(const struct depthwise *d, const char *const *rows, cha
 			 const char *w, size_t groups, const struct shape s)
 {
 	struct sums open[MAX_WIDTH] = { 0 };
+	const int count = howmany(s.width, s.stride);
+	size_t offset = d->out_offset;
 	ptrdiff_t x = d->first_x;
 
 	/* The first steps only fill the window. */
-	for (ptrdiff_t i = 1 - howmany(s.width, s.stride); i < (ptrdiff_t)d->outputs; i++) {
+	unrolled_for(int i = 1; i < count; i++, x += s.stride)
 		advance(open, d, rows, w, groups, x, s);
-		x += s.stride;
-		if (i >= 0)
-			finish(&open[0], d, out, d->out_offset + (size_t)i * d->out_pitch, s);
+	for (size_t left = d->outputs; left; left--, x += s.stride, offset += d->out_pitch) {
+		advance(open, d, rows, w, groups, x, s);
+		finish(&open[0], d, out, offset, s);
 	}
 }
 
@@ -162,12 +169,13 @@ KERNEL_INLINE void depthwise(const struct depthwise *given, const struct shape s
 	/* Local copies, which no store can alias, stay in registers. */
 	const struct depthwise d = *given;
 	const int parts = MAX(s.parts, 1), pointers = group_rows(s) * parts;
-	const bool single = s.width && d.groups == 1 && s.width * tap_vectors(s) <= 25;
+	const bool single = s.width && d.groups == 1 &&
+			    s.width * tap_vectors(s) <= (s.q8 ? 12 : 25);
 	vi weights[25];
 
-	if (s.parts > 1 && VB / s.parts < 16)
+	if (s.parts > 1 && s.parts > MOST_PARTS(VB))
 		__builtin_unreachable();
-	if (single && !s.q8)
+	if (single)
 		unrolled_for(int i = 0; i < s.width * tap_vectors(s); i++)
 			weights[i] = vi_load(d.weights + i * VB);
 
@@ -183,7 +191,7 @@ KERNEL_INLINE void depthwise(const struct depthwise *given, const struct shape s
 		} else if (single) {
 			unrolled_for(int i = 0; i < pointers; i++)
 				own_rows[i] = rows[i];
-			slide(&d, own_rows, out, s.q8 ? d.weights : (const char *)weights, 1, s);
+			slide(&d, own_rows, out, (const char *)weights, 1, s);
 		} else {
 			slide(&d, rows, out, d.weights, d.groups, s);
 		}
@@ -193,8 +201,9 @@ KERNEL_INLINE void depthwise(const struct depthwise *given, const struct shape s
 /* Width, stride and parts. */
 #define VARIANTS(X)                                                                             \
 	X(0, 0, 0)                                                                              \
-	X(0, 0, 1) X(3, 1, 0) X(3, 1, 1) X(3, 1, 2) X(3, 1, 4) X(3, 2, 0) X(3, 2, 1) X(3, 2, 2) \
-		X(3, 2, 4) X(5, 1, 0) X(5, 1, 1) X(5, 2, 0) X(5, 2, 1) X(7, 1, 0)
+	X(0, 0, 1)                                                                              \
+	X(3, 1, 0) X(3, 1, 1) X(3, 1, 2) X(3, 1, 4) X(3, 2, 0) X(3, 2, 1) X(3, 2, 2) X(3, 2, 4) \
+		X(5, 1, 0) X(5, 1, 1) X(5, 2, 0) X(5, 2, 1) X(7, 1, 0)
 
 #define DEFINE_VARIANT(width, stride, parts)                                              \
 	static void f32_depthwise_##width##s##stride##p##parts(const struct depthwise *d) \

@@ -3,7 +3,7 @@
  * Matrix products. A step takes four bytes from each row, one float or four 8-bit values, so one
  * template serves both types.
  */
-#include "backend/cpu/simd/simd.h"
+#include "backend/cpu/simd/fixed.h"
 
 #define MAX_ROWS 8
 
@@ -25,123 +25,173 @@ KERNEL_INLINE const char *next_row(const struct gemm_rows *rows, struct cursor *
 	return row;
 }
 
-KERNEL_INLINE void start_tile(const struct gemm *g, size_t row, vi acc[][MAX_PANEL_VECTORS],
-			      const bool q8, const int mr, const int nv)
+/* Known at compile time. */
+struct shape {
+	bool q8;
+	int rows, vectors;
+};
+
+/* One array is used. With a single type for both, GCC copies the sums around in the loop. */
+struct sums {
+	vi i[MAX_ROWS][MAX_PANEL_VECTORS];
+	vf f[MAX_ROWS][MAX_PANEL_VECTORS];
+};
+
+#define for_each_sum(s, m, n)                      \
+	unrolled_for(int m = 0; m < (s).rows; m++) \
+		unrolled_for(int n = 0; n < (s).vectors; n++)
+
+/* Of a row's 32-bit results, the bytes in vector @n. */
+KERNEL_INLINE size_t word_bytes(const struct gemm *g, int n, const struct shape s)
 {
-	size_t last = 4 * g->columns - (size_t)(nv - 1) * VB;
-
-	unrolled_for(int n = 0; n < nv; n++) {
-		vi bias = g->header ? vi_load(g->header + n * VB) : vi_splat(0);
-
-		unrolled_for(int m = 0; m < mr; m++)
-			acc[m][n] = bias;
-	}
-	if (q8 && g->row_sums) {
-		unrolled_for(int m = 0; m < mr; m++)
-			unrolled_for(int n = 0; n < nv; n++)
-				acc[m][n] = (vi)((vu)acc[m][n] +
-						 (vu)vi_load(g->header + (2 * nv + n) * VB) *
-							 (uint32_t)g->row_sums[row + m]);
-	}
-	if (!q8 && g->addend) {
-		unrolled_for(int m = 0; m < mr; m++) {
-			const char *from = g->addend + (row + m) * g->addend_pitch;
-
-			unrolled_for(int n = 0; n < nv; n++)
-				acc[m][n] = (vi)((vf)acc[m][n] +
-						 (vf)vb_load_part(from + n * VB,
-								  n == nv - 1 ? last : VB));
-		}
-	}
+	return n == s.vectors - 1 ? 4 * g->columns - (size_t)n * VB : VB;
 }
 
-KERNEL_INLINE void store_words(const struct gemm *g, char *out, vi acc[][MAX_PANEL_VECTORS],
-			       const bool q8, const int mr, const int nv)
+KERNEL_INLINE void start_tile(const struct gemm *g, size_t row, struct sums *sums,
+			      const struct shape s)
 {
-	size_t last = 4 * g->columns - (size_t)(nv - 1) * VB, pitch = g->out_pitch;
-	float min = g->min, max = g->max;
+	for_each_sum(s, m, n) {
+		sums->i[m][n] = vi_load(g->header + n * VB);
+		sums->f[m][n] = vf_load(g->header + n * VB);
+	}
+	if (s.q8 && g->row_sums)
+		for_each_sum(s, m, n)
+			sums->i[m][n] = (vi)((vu)sums->i[m][n] +
+					     (vu)vi_load(g->header + (s.vectors + n) * VB) *
+						     (uint32_t)g->row_sums[row + m]);
+	if (!s.q8 && g->addend)
+		for_each_sum(s, m, n)
+			sums->f[m][n] +=
+				(vf)vb_load_part(g->addend + (row + m) * g->addend_pitch + n * VB,
+						 word_bytes(g, n, s));
+}
 
-	unrolled_for(int m = 0; m < mr; m++, out += pitch) {
-		unrolled_for(int n = 0; n < nv; n++) {
-			vb v = q8 ? (vb)acc[m][n] : (vb)vf_clamp((vf)acc[m][n], min, max);
+KERNEL_INLINE void store_words(const struct gemm *given, size_t row, struct sums *sums,
+			       const struct shape s)
+{
+	const struct gemm g = *given;
 
-			if (n < nv - 1)
-				vb_store(out + n * VB, v);
-			else
-				vb_store_part(out + n * VB, v, last);
-		}
+	for_each_sum(s, m, n) {
+		char *out = g.out + (row + m) * g.out_pitch + n * VB;
+		vb v = s.q8 ? (vb)sums->i[m][n] : (vb)vf_clamp(sums->f[m][n], g.min, g.max);
+
+		if (n < s.vectors - 1)
+			vb_store(out, v);
+		else
+			vb_store_part(out, v, word_bytes(&g, n, s));
 	}
 }
 
 /* Four vectors narrow to one, so a narrow panel finishes several rows at a time. */
-KERNEL_INLINE void store_bytes(const struct gemm *g, char *out, vi acc[][MAX_PANEL_VECTORS],
-			       const int mr, const int nv)
+KERNEL_INLINE void store_bytes(const struct gemm *given, size_t row, struct sums *sums,
+			       const struct shape s, const bool exact)
 {
-	const int together = MIN(4 / nv, mr);
-	const struct byte_range range = g->range;
-	size_t columns = g->columns, pitch = g->out_pitch;
-	vf scale[MAX_PANEL_VECTORS];
+	const int nv = s.vectors, together = MIN(4 / nv, s.rows);
+	const struct gemm g = *given;
+	char *out = g.out + row * g.out_pitch;
+	const char *from = g.header + (g.row_sums ? 2 : 1) * nv * VB;
+	vi scales[2 * MAX_PANEL_VECTORS];
 
-	unrolled_for(int n = 0; n < nv; n++)
-		scale[n] = vf_load(g->header + (nv + n) * VB);
-	unrolled_for(int m = 0; m < mr; m += together) {
+	unrolled_for(int n = 0; n < (1 + exact) * nv; n++)
+		scales[n] = vi_load(from + n * VB);
+	unrolled_for(int m = 0; m < s.rows; m += together) {
 		vi v[4];
 		vb bytes;
 
 		unrolled_for(int i = 0; i < 4; i++)
-			v[i] = i >= together * nv ? v[0] :
-						    vi_round(vf_from_int(acc[m + i / nv][i % nv]) *
-							     scale[i % nv]);
-		bytes = vb_unzip(vb_finish(v, &range));
-		unrolled_for(int i = 0; i < together; i++, out += pitch)
-			vb_store_span(out, bytes, i * nv * LANES, nv * LANES, columns);
+			v[i] = i >= together * nv ?
+				       v[0] :
+				       vi_requantize(sums->i[m + i / nv][i % nv],
+						     (const char *)&scales[i % nv], nv * VB, exact);
+		bytes = vb_unzip(vb_finish(v, &g.range));
+		unrolled_for(int i = 0; i < together; i++, out += g.out_pitch)
+			vb_store_span(out, bytes, i * nv * LANES, nv * LANES, g.columns);
 	}
 }
 
-KERNEL_INLINE void tile(const struct gemm *g, size_t row, struct cursor *at, const bool q8,
-			const int mr, const int nv)
+KERNEL_INLINE void one_step(struct sums *sums, const char *const *a, size_t k, const char *w,
+			    const struct shape s)
+{
+	struct quad quads[MAX_PANEL_VECTORS];
+	vf floats[MAX_PANEL_VECTORS];
+
+	unrolled_for(int n = 0; n < s.vectors; n++) {
+		quads[n] = quad_weights(w + n * VB);
+		floats[n] = vf_load(w + n * VB);
+	}
+	for_each_sum(s, m, n) {
+		if (s.q8)
+			sums->i[m][n] = quad_dot_word(sums->i[m][n], a[m] + k, quads[n]);
+		else
+			sums->f[m][n] = vf_fma(floats[n], vf_splat(*(const float *)(a[m] + k)),
+					       sums->f[m][n]);
+	}
+}
+
+#ifdef FOUR_STEPS
+/* One load serves a row for four steps. Weights are loaded a step ahead, for in-order cores. */
+KERNEL_INLINE void four_steps(struct sums *sums, const char *const *a, size_t k, const char *w,
+			      const struct shape s)
+{
+	vb rows[MAX_ROWS], weights[MAX_PANEL_VECTORS];
+
+	unrolled_for(int n = 0; n < s.vectors; n++, w += VB)
+		weights[n] = vb_load(w);
+	unrolled_for(int m = 0; m < s.rows; m++)
+		rows[m] = vb_load(a[m] + k);
+	unrolled_for(int lane = 0; lane < 4; lane++) {
+		unrolled_for(int n = 0; n < s.vectors; n++, w += VB) {
+			unrolled_for(int m = 0; m < s.rows; m++) {
+				if (s.q8)
+					sums->i[m][n] = quad_dot_lane(sums->i[m][n], rows[m], lane,
+								      quad_weights(&weights[n]));
+				else
+					sums->f[m][n] = vf_fma_lane(sums->f[m][n], (vf)rows[m],
+								    lane, (vf)weights[n]);
+			}
+			if (lane < 3)
+				weights[n] = vb_load(w);
+		}
+	}
+}
+#endif
+
+KERNEL_INLINE void tile(const struct gemm *g, size_t row, struct cursor *at, const struct shape s)
 {
 	const uint32_t *segment = g->rows.segments, *end = segment + g->rows.segment_count;
-	vi acc[MAX_ROWS][MAX_PANEL_VECTORS];
 	const char *a[MAX_ROWS], *w = g->weights;
+	struct sums sums;
 
-	unrolled_for(int m = 0; m < mr; m++)
+	unrolled_for(int m = 0; m < s.rows; m++)
 		a[m] = next_row(&g->rows, at);
-	start_tile(g, row, acc, q8, mr, nv);
+	start_tile(g, row, &sums, s);
 
 	do {
 		size_t k = *segment, k_end = k + g->rows.depth;
 
+#ifdef FOUR_STEPS
+		for (; FOUR_STEPS(s.q8) && k + 16 <= k_end; k += 16, w += 4 * s.vectors * VB)
+			four_steps(&sums, a, k, w, s);
+		if (k == k_end)
+			continue;
+#endif
 		do {
-			struct quad quads[MAX_PANEL_VECTORS];
-			vf floats[MAX_PANEL_VECTORS];
-
-			unrolled_for(int n = 0; n < nv; n++, w += VB) {
-				if (q8)
-					quads[n] = quad_weights(w);
-				else
-					floats[n] = vf_load(w);
-			}
-			unrolled_for(int m = 0; m < mr; m++) {
-				unrolled_for(int n = 0; n < nv; n++) {
-					if (q8)
-						acc[m][n] = quad_dot_word(acc[m][n], a[m] + k,
-									  quads[n]);
-					else
-						acc[m][n] = (vi)vf_fma(
-							floats[n],
-							vf_splat(*(const float *)(a[m] + k)),
-							(vf)acc[m][n]);
-				}
-			}
+			one_step(&sums, a, k, w, s);
+			w += s.vectors * VB;
 			k += 4;
 		} while (k < k_end);
 	} while (++segment != end);
 
-	if (q8 && !g->raw)
-		store_bytes(g, g->out + row * g->out_pitch, acc, mr, nv);
+	/* Or the two ways out get a copy each, and the loop spills. */
+	for_each_sum(s, m, n)
+		if (s.q8)
+			keep_in_register(sums.i[m][n]);
+	if (!s.q8 || unlikely(g->raw))
+		store_words(g, row, &sums, s);
+	else if (unlikely(g->range.exact))
+		store_bytes(g, row, &sums, s, true);
 	else
-		store_words(g, g->out + row * g->out_pitch, acc, q8, mr, nv);
+		store_bytes(g, row, &sums, s, false);
 }
 
 KERNEL_INLINE void gemm(const struct gemm *g, const bool q8, const int nv)
@@ -153,17 +203,17 @@ KERNEL_INLINE void gemm(const struct gemm *g, const bool q8, const int nv)
 	if (nv > GEMM_VECTORS(q8))
 		__builtin_unreachable();
 	for (; count - row >= (size_t)mr; row += mr)
-		tile(g, row, &at, q8, mr, nv);
+		tile(g, row, &at, (struct shape){ q8, mr, nv });
 	if (mr > 4 && count - row >= 4) {
-		tile(g, row, &at, q8, 4, nv);
+		tile(g, row, &at, (struct shape){ q8, 4, nv });
 		row += 4;
 	}
 	if (mr > 2 && count - row >= 2) {
-		tile(g, row, &at, q8, 2, nv);
+		tile(g, row, &at, (struct shape){ q8, 2, nv });
 		row += 2;
 	}
 	if (count - row)
-		tile(g, row, &at, q8, 1, nv);
+		tile(g, row, &at, (struct shape){ q8, 1, nv });
 }
 
 #define DEFINE_GEMM(nv)                                 \

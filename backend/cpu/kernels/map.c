@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Functions of one, two and three elements. */
+#include "backend/cpu/simd/fixed.h"
 #include "backend/cpu/simd/math.h"
 
 /* For the rare functions that are left to the C library. */
@@ -141,11 +142,18 @@ BINARY_FUNCTIONS(DEFINE_BINARY)
 
 INTEGER_FUNCTIONS(DEFINE_INTEGER)
 
-static void add_bytes(void *to, struct operand first, struct operand second, size_t count,
-		      const struct quant_add *given, struct byte_range range)
+KERNEL_INLINE vi add_exactly(vi a, vi b, const struct exact_add *add)
 {
-	const struct quant_add add = *given;
-	const int32_t bias = add.bias + BYTE_BIAS * (add.a_multiplier + add.b_multiplier);
+	a = vi_rescale((a + (BYTE_BIAS - add->zero[0])) * (1 << EXACT_ADD_HEADROOM), add->in[0]);
+	b = vi_rescale((b + (BYTE_BIAS - add->zero[1])) * (1 << EXACT_ADD_HEADROOM), add->in[1]);
+	return vi_rescale(a + b * add->b_sign, add->out);
+}
+
+/* With @add, or else with @exact. */
+KERNEL_INLINE void add_each(void *to, struct operand first, struct operand second, size_t count,
+			    const struct quant_add *add, const struct exact_add *exact,
+			    struct byte_range range)
+{
 	const char *x = first.data, *y = second.data;
 
 	for (size_t i = 0; i < count; i += VB) {
@@ -155,12 +163,31 @@ static void add_bytes(void *to, struct operand first, struct operand second, siz
 		vb_widen(a, vb_load_part(x, bytes));
 		vb_widen(b, vb_load_part(y, bytes));
 		unrolled_for(int q = 0; q < 4; q++)
-			a[q] = (bias + a[q] * add.a_multiplier + b[q] * add.b_multiplier) >>
-			       add.shift;
+			a[q] = add ? (add->bias + a[q] * add->a_multiplier +
+				      b[q] * add->b_multiplier) >>
+					       add->shift :
+				     add_exactly(a[q], b[q], exact);
 		vb_store_part((char *)to + i, vb_finish(a, &range), bytes);
 		x += first.repeats ? 0 : VB;
 		y += second.repeats ? 0 : VB;
 	}
+}
+
+static void add_bytes(void *to, struct operand a, struct operand b, size_t count,
+		      const struct quant_add *given, struct byte_range range)
+{
+	struct quant_add add = *given;
+
+	add.bias += BYTE_BIAS * (add.a_multiplier + add.b_multiplier);
+	add_each(to, a, b, count, &add, NULL, range);
+}
+
+static void add_bytes_exactly(void *to, struct operand a, struct operand b, size_t count,
+			      const struct exact_add *given, struct byte_range range)
+{
+	const struct exact_add add = *given;
+
+	add_each(to, a, b, count, NULL, &add, range);
 }
 
 #define select_as(type)                                                     \
@@ -215,6 +242,7 @@ const struct map_kernels PER_ISA(map_kernels) = {
 	.binary = { BINARY_FUNCTIONS(LIST_BINARY) },
 	.integer = { INTEGER_FUNCTIONS(LIST_INTEGER) },
 	.add_bytes = add_bytes,
+	.add_bytes_exactly = add_bytes_exactly,
 	.select = select_elements,
 	.blend = blend,
 	.blend_pixels = blend_pixels,

@@ -15,4 +15,6 @@ const struct cpu_isa PER_ISA(cpu_isa) = {
 	.map = &PER_ISA(map_kernels),
 	.reduce = &PER_ISA(reduce_kernels),
 	.move = &PER_ISA(move_kernels),
+	.winograd = &PER_ISA(winograd_kernels),
+	.integer_lstm_step = PER_ISA(integer_lstm_step),
 };

@@ -96,6 +96,17 @@ void broadcast_fill(void *block, size_t bytes, size_t count)
 		memcpy((char *)block + done * bytes, block, MIN(done, count - done) * bytes);
 }
 
+const void *broadcast_bytes(const struct cpu_step *step, const struct span *s, int input, size_t at,
+			    size_t count)
+{
+	size_t size = ((const struct broadcast *)step->priv)->sizes[input];
+
+	if (!s->in[input].repeats)
+		return span_input(step, s, input, at);
+	broadcast_fill(memcpy(span_block(s, input), s->in[input].data, size), size, count);
+	return span_block(s, input);
+}
+
 static void advance(const struct cpu_step *step, struct span *s, size_t pixels, bool flat)
 {
 	const struct broadcast *w = step->priv;

@@ -18,6 +18,23 @@ struct span {
 	char *blocks; /* BROADCAST_INPUTS + 1 of BLOCK_BYTES */
 };
 
+static inline void *span_block(const struct span *s, int index)
+{
+	return s->blocks + index * BLOCK_BYTES;
+}
+
+static inline const void *span_input(const struct cpu_step *step, const struct span *s, int input,
+				     size_t at)
+{
+	return (const char *)s->in[input].data +
+	       (!at || s->in[input].repeats ? 0 : at * nna_type_size(step->in[input]->desc.type));
+}
+
+static inline void *span_output(const struct cpu_step *step, const struct span *s, size_t at)
+{
+	return s->out + (at ? at * nna_type_size(step->out[0]->desc.type) : 0);
+}
+
 typedef void span_kernel(const struct cpu_step *step, const struct cpu_isa *isa,
 			 const struct span *span);
 
@@ -29,5 +46,8 @@ enum nna_status broadcast_run(const struct cpu_step *step, const struct cpu_task
 
 /* Make the @bytes at @block the first of @count equal pieces. */
 void broadcast_fill(void *block, size_t bytes, size_t count);
+/* An input's own bytes from element @at on, written out @count times if it repeats. */
+const void *broadcast_bytes(const struct cpu_step *step, const struct span *s, int input, size_t at,
+			    size_t count);
 
 #endif

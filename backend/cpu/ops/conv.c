@@ -39,7 +39,7 @@ static ptrdiff_t span(const struct cpu_geometry *g, int d, ptrdiff_t outputs)
 	return (outputs - 1) * g->stride[d] + (g->size[d] - 1) * g->dilation[d] + 1;
 }
 
-static struct conv plan(const struct cpu_isa *isa, const struct cpu_step *step)
+static struct conv plan(const struct cpu_build *b, const struct cpu_step *step)
 {
 	const struct cpu_tensor *x = step->in[0], *w = step->in[1];
 	struct conv c = { .groups = MAX(step->params.conv.groups, 1), .pointwise = true };
@@ -67,14 +67,14 @@ static struct conv plan(const struct cpu_isa *isa, const struct cpu_step *step)
 		merged = c.g.size[2];
 	if (c.groups == 1 && c.g.dilation[1] == 1 && span(&c.g, 2, c.g.out[2]) == (ptrdiff_t)merged)
 		merged *= c.g.size[1];
-	c.product = product_layout(isa, step, w->desc.shape[0] / c.groups, taps / merged,
-				   merged * depth);
+	c.product =
+		product_layout(b, step, w->desc.shape[0] / c.groups, taps / merged, merged * depth);
 	return c;
 }
 
 static bool fits(const struct cpu_build *b, const struct cpu_step *step)
 {
-	struct conv c = plan(b->isa, step);
+	struct conv c = plan(b, step);
 
 	return (double)span(&c.g, 2, c.g.out[2]) * (double)span(&c.g, 1, 1) * (double)c.g.size[0] *
 		       (double)cpu_pixel_bytes(step->in[0]) <=
@@ -97,13 +97,13 @@ static bool supports_q8(const struct cpu_build *b, const struct cpu_step *step)
 {
 	const struct cpu_tensor *w = step->in[1];
 
-	return has_usable_weights(step) && product_is_q8(step, cpu_extent(w, 1, w->desc.rank)) &&
-	       (!b->exact || !cpu_is_q8(step->out[0])) && fits(b, step);
+	return has_usable_weights(step) && product_is_q8(b, step, cpu_extent(w, 1, w->desc.rank)) &&
+	       fits(b, step);
 }
 
 static double estimate(const struct cpu_build *b, const struct cpu_step *step)
 {
-	struct conv c = plan(b->isa, step);
+	struct conv c = plan(b, step);
 
 	return (double)c.groups * product_cycles(b->isa, &c.product, cpu_pixels(step->out[0])) +
 	       (c.staged ? (double)nna_desc_bytes(&step->in[0]->desc) / 24 : 0);
@@ -154,7 +154,7 @@ static enum nna_status create(struct cpu_build *b, struct cpu_step *step)
 
 	if (!c)
 		return b->status;
-	*c = plan(b->isa, step);
+	*c = plan(b, step);
 	c->segments = cpu_alloc(b, uint32_t, c->product.segments);
 	if (!c->segments)
 		return b->status;
@@ -162,7 +162,7 @@ static enum nna_status create(struct cpu_build *b, struct cpu_step *step)
 	list_segments(step, c);
 
 	pixel = c->staged ? cpu_pixel_bytes(step->in[0]) : step->in[0]->pitch;
-	c->gemm = product_gemm(step);
+	c->gemm = product_gemm(&c->product, step);
 	c->gemm.addend_pitch = addend ? addend->pitch : 0;
 	c->gemm.rows = (struct gemm_rows){
 		.pitch = pixel * c->g.stride[2],
@@ -188,29 +188,17 @@ static enum nna_status pack(const struct cpu_isa *isa, struct cpu_step *step)
 {
 	const struct conv *c = step->priv;
 	const struct product *p = &c->product;
-	const struct cpu_tensor *bias = cpu_input(step, 2);
-	char *scratch = malloc(MAX(product_pack_scratch(isa, p), 1));
-	struct product_source source = {
-		.step = step,
-		.channel_step = p->segments * p->depth,
-		.depth_step = nna_type_size(step->in[1]->desc.type),
-		.bias = bias ? bias->data : NULL,
-	};
+	enum nna_status status = NNA_OK;
 
-	if (!scratch)
-		return nna_no_memory();
-	for (size_t group = 0; group < c->groups; group++) {
-		char *to = step->weights + group * product_bytes(p);
+	for (size_t group = 0; !status && group < c->groups; group++) {
+		struct product_source source =
+			product_rows(p, step, step->in[1], cpu_input(step, 2), group * p->channels);
 
-		source.first_channel = group * p->channels;
-		source.data = (const char *)step->in[1]->data +
-			      source.first_channel * source.channel_step;
-		for (size_t i = 0; i < p->panels; i++)
-			product_pack(isa, p, i, &source, to + product_panel_offset(p, i), scratch);
+		status =
+			product_pack_all(isa, p, &source, step->weights + group * product_bytes(p));
 	}
-	free(scratch);
 	cpu_forget_weights(step);
-	return NNA_OK;
+	return status;
 }
 
 void cpu_forget_weights(struct cpu_step *step)
@@ -320,7 +308,7 @@ static enum nna_status run(const struct cpu_step *step, const struct cpu_task *t
 }
 
 const struct cpu_impl cpu_f32_conv = {
-	"f32_gemm", CPU_TAKES_PITCH, supports_f32, estimate, create, pack, run,
+	"f32_gemm", CPU_TAKES_PITCH | CPU_TAKES_ADDEND, supports_f32, estimate, create, pack, run,
 };
 
 const struct cpu_impl cpu_q8_conv = {

@@ -24,7 +24,7 @@ struct kind {
 };
 
 struct plan {
-	bool q8;
+	bool q8, exact;
 	size_t rows; /* of a window, through its depth too */
 	struct block *blocks;
 	struct kind kinds[2];
@@ -49,9 +49,10 @@ static size_t taps_of(const struct cpu_step *step)
 	return cpu_extent(step->in[1], 1, step->in[1]->desc.rank);
 }
 
-static bool supports_q8(const struct cpu_build *b __maybe_unused, const struct cpu_step *step)
+static bool supports_q8(const struct cpu_build *b, const struct cpu_step *step)
 {
-	return is_depthwise(step) && cpu_is_q8(step->out[0]) && product_is_q8(step, taps_of(step));
+	return is_depthwise(step) && cpu_is_q8(step->out[0]) &&
+	       product_is_q8(b, step, taps_of(step));
 }
 
 static double estimate(const struct cpu_build *b, const struct cpu_step *step)
@@ -100,12 +101,10 @@ static void set_kind(struct kind *kind, const struct cpu_isa *isa, const struct 
 static int leftover_parts(const struct cpu_isa *isa, const struct plan *p,
 			  const struct cpu_geometry *g, size_t bytes, bool has_whole)
 {
-	for (int parts = 4; parts > 1; parts /= 2) {
-		size_t share = isa->vector_bytes / parts;
-
-		if (share >= MAX(bytes, 16) && g->out[1] >= parts && sliding(isa, p, g, parts))
+	for (int parts = MOST_PARTS(isa->vector_bytes); parts > 1; parts /= 2)
+		if (isa->vector_bytes / parts >= bytes && g->out[1] >= parts &&
+		    sliding(isa, p, g, parts))
 			return parts;
-	}
 	return !has_whole;
 }
 
@@ -134,7 +133,7 @@ static size_t count_planes(const struct cpu_step *step, const struct block *bloc
 
 static size_t header_bytes(const struct cpu_isa *isa, const struct plan *p)
 {
-	return (p->q8 ? 8 : 1) * isa->vector_bytes;
+	return (p->q8 ? 8 + 4 * p->exact : 1) * isa->vector_bytes;
 }
 
 static void lay_out_blocks(const struct cpu_isa *isa, struct cpu_step *step, struct plan *p)
@@ -179,6 +178,7 @@ static enum nna_status create(struct cpu_build *b, struct cpu_step *step)
 	if (!p->blocks)
 		return b->status;
 	p->q8 = !cpu_is_f32(x);
+	p->exact = b->exact;
 	p->rows = g.size[0] * g.size[1];
 	p->kinds[0].end = p->kinds[1].first = whole;
 	p->kinds[1].end = blocks;
@@ -200,6 +200,7 @@ static enum nna_status create(struct cpu_build *b, struct cpu_step *step)
 	if (p->q8) {
 		p->args.input_zero = (int16_t)quant_zero(&x->desc, 0);
 		p->args.range = cpu_byte_range(step);
+		p->args.range.exact = p->exact;
 	}
 	step->priv = p;
 	step->takes_rows = x->desc.rank == 4;
@@ -228,8 +229,7 @@ static void pack_q8_channel(const struct cpu_step *step, const struct kind *kind
 {
 	const struct cpu_tensor *w = step->in[1], *bias = cpu_input(step, 2);
 	size_t width = step->geometry->size[2], taps = taps_of(step), tap = 4 * vector, at = 0;
-	float scale =
-		quant_product_scale(&step->in[0]->desc, &w->desc, &step->out[0]->desc, channel);
+	const struct plan *p = step->priv;
 	uint32_t sum = bias ? ((const uint32_t *)bias->data)[channel] : 0;
 	size_t plane_bytes = kind->groups * width * tap;
 
@@ -237,7 +237,7 @@ static void pack_q8_channel(const struct cpu_step *step, const struct kind *kind
 		for (size_t row = 0; row < kind->group_rows && at < taps; row++) {
 			for (size_t x = 0; x < width; x++, at++) {
 				int32_t rest = weight_at(w, taps, channel, at);
-				char *byte = to + (2 + group * width + x) * tap + row;
+				char *byte = to + (2 + p->exact + group * width + x) * tap + row;
 
 				sum -= (uint32_t)(rest * step->in[0]->desc.quant.zero_point[0]);
 				for (; rest; byte += plane_bytes) {
@@ -248,7 +248,7 @@ static void pack_q8_channel(const struct cpu_step *step, const struct kind *kind
 		}
 	}
 	memcpy(to, &sum, sizeof(sum));
-	memcpy(to + tap, &scale, sizeof(scale));
+	product_scale(step, channel, p->exact, to + tap, tap);
 }
 
 static void pack_block(const struct cpu_isa *isa, const struct cpu_step *step,
@@ -384,7 +384,7 @@ const struct cpu_impl cpu_f32_depthwise = {
 };
 
 const struct cpu_impl cpu_q8_depthwise = {
-	"q8_depthwise", CPU_TAKES_PITCH, supports_q8, estimate, create, pack, run,
+	"q8_depthwise", CPU_TAKES_PITCH | CPU_EXACT, supports_q8, estimate, create, pack, run,
 };
 
 /* Each input channel is repeated for its outputs. */

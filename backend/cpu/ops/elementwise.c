@@ -2,22 +2,6 @@
 /* Elementwise steps on any types: blocks are converted to floats or to int64, and back. */
 #include "backend/cpu/ops/broadcast.h"
 
-static void *block_of(const struct span *s, int index)
-{
-	return s->blocks + index * BLOCK_BYTES;
-}
-
-static const void *element(const struct cpu_step *step, const struct span *s, int input, size_t at)
-{
-	return (const char *)s->in[input].data +
-	       (s->in[input].repeats ? 0 : at * nna_type_size(step->in[input]->desc.type));
-}
-
-static void *result(const struct cpu_step *step, const struct span *s, size_t at)
-{
-	return s->out + at * nna_type_size(step->out[0]->desc.type);
-}
-
 struct float_map {
 	struct coding in[2], out;
 	struct nna_clamp clamp;
@@ -69,8 +53,8 @@ static struct operand fetch_floats(const struct cpu_step *step, const struct cpu
 				   const struct span *s, int input, size_t at, size_t count)
 {
 	const struct coding *coding = &((const struct float_map *)broadcast_priv(step))->in[input];
-	struct operand from = { element(step, s, input, at), s->in[input].repeats };
-	float *block = block_of(s, input);
+	struct operand from = { span_input(step, s, input, at), s->in[input].repeats };
+	float *block = span_block(s, input);
 
 	if (coding->type != NNA_F32) {
 		isa->convert->to_float(block, from.data, from.repeats ? 1 : count, coding);
@@ -94,12 +78,12 @@ static void float_span(const struct cpu_step *step, const struct cpu_isa *isa, c
 
 	for (size_t at = 0; at < s->count; at += most) {
 		size_t count = MIN(most, s->count - at);
-		float *to = m->out.type == NNA_F32 ? result(step, s, at) :
-						     block_of(s, BROADCAST_INPUTS);
+		float *to = m->out.type == NNA_F32 ? span_output(step, s, at) :
+						     span_block(s, BROADCAST_INPUTS);
 		struct operand x;
 
 		if (step->op == NNA_OP_CONVERT && m->out.type == NNA_F32) {
-			isa->convert->to_float(to, element(step, s, 0, at), count, &m->in[0]);
+			isa->convert->to_float(to, span_input(step, s, 0, at), count, &m->in[0]);
 			continue;
 		}
 		x = fetch_floats(step, isa, s, 0, at, count);
@@ -110,7 +94,7 @@ static void float_span(const struct cpu_step *step, const struct cpu_isa *isa, c
 				to, x, fetch_floats(step, isa, s, 1, at, count), count,
 				m->clamp.min, m->clamp.max);
 		if (m->out.type != NNA_F32)
-			isa->convert->from_float(result(step, s, at),
+			isa->convert->from_float(span_output(step, s, at),
 						 step->op == NNA_OP_CONVERT ? x.data : to, count,
 						 &m->out);
 	}
@@ -152,10 +136,10 @@ static bool supports_integer(const struct cpu_build *b, const struct cpu_step *s
 static const int64_t *fetch_integers(const struct cpu_step *step, const struct cpu_isa *isa,
 				     const struct span *s, int input, size_t at, size_t count)
 {
-	int64_t *block = block_of(s, input);
+	int64_t *block = span_block(s, input);
 
-	isa->convert->to_int(block, element(step, s, input, at), s->in[input].repeats ? 1 : count,
-			     step->in[input]->desc.type);
+	isa->convert->to_int(block, span_input(step, s, input, at),
+			     s->in[input].repeats ? 1 : count, step->in[input]->desc.type);
 	if (s->in[input].repeats)
 		broadcast_fill(block, sizeof(*block), count);
 	return block;
@@ -164,7 +148,7 @@ static const int64_t *fetch_integers(const struct cpu_step *step, const struct c
 static void integer_span(const struct cpu_step *step, const struct cpu_isa *isa,
 			 const struct span *s)
 {
-	int64_t *to = block_of(s, BROADCAST_INPUTS);
+	int64_t *to = span_block(s, BROADCAST_INPUTS);
 
 	for (size_t at = 0; at < s->count; at += BLOCK) {
 		size_t count = MIN(BLOCK, s->count - at);
@@ -172,7 +156,8 @@ static void integer_span(const struct cpu_step *step, const struct cpu_isa *isa,
 		isa->map->integer[step->params.binary.kind](
 			to, fetch_integers(step, isa, s, 0, at, count),
 			fetch_integers(step, isa, s, 1, at, count), count);
-		isa->convert->from_int(result(step, s, at), to, count, step->out[0]->desc.type);
+		isa->convert->from_int(span_output(step, s, at), to, count,
+				       step->out[0]->desc.type);
 	}
 }
 
@@ -198,24 +183,25 @@ static void cast_span(const struct cpu_step *step, const struct cpu_isa *isa, co
 {
 	const struct cpu_tensor *x = step->in[0], *y = step->out[0];
 	const struct coding in = cpu_coding(&x->desc, NULL, true), out = { .type = y->desc.type };
-	int64_t *integers = block_of(s, 1);
+	int64_t *integers = span_block(s, 1);
 
 	for (size_t at = 0; at < s->count; at += BLOCK) {
 		size_t count = MIN(BLOCK, s->count - at);
-		float *floats = cpu_is_f32(y) ? result(step, s, at) : block_of(s, 0);
+		float *floats = cpu_is_f32(y) ? span_output(step, s, at) : span_block(s, 0);
 
 		if (cpu_is_float(x) || cpu_is_float(y))
-			isa->convert->to_float(floats, element(step, s, 0, at), count, &in);
+			isa->convert->to_float(floats, span_input(step, s, 0, at), count, &in);
 		if (cpu_is_float(y)) {
 			if (!cpu_is_f32(y))
-				isa->convert->from_float(result(step, s, at), floats, count, &out);
+				isa->convert->from_float(span_output(step, s, at), floats, count,
+							 &out);
 			continue;
 		}
 		if (cpu_is_float(x))
 			isa->convert->truncate(integers, floats, count, out.type);
 		else
-			isa->convert->to_int(integers, element(step, s, 0, at), count, in.type);
-		isa->convert->from_int(result(step, s, at), integers, count, out.type);
+			isa->convert->to_int(integers, span_input(step, s, 0, at), count, in.type);
+		isa->convert->from_int(span_output(step, s, at), integers, count, out.type);
 	}
 }
 
@@ -238,27 +224,15 @@ static bool supports_select(const struct cpu_build *b __maybe_unused, const stru
 	       nna_desc_same_encoding(&step->in[2]->desc, &step->out[0]->desc);
 }
 
-/* The input's own bytes, written out @count times if it repeats. */
-static const void *fetch_bytes(const struct cpu_step *step, const struct span *s, int input,
-			       size_t at, size_t count)
-{
-	size_t size = nna_type_size(step->in[input]->desc.type);
-
-	if (!s->in[input].repeats)
-		return element(step, s, input, at);
-	broadcast_fill(memcpy(block_of(s, input), s->in[input].data, size), size, count);
-	return block_of(s, input);
-}
-
 static void select_span(const struct cpu_step *step, const struct cpu_isa *isa,
 			const struct span *s)
 {
 	for (size_t at = 0; at < s->count; at += BLOCK) {
 		size_t count = MIN(BLOCK, s->count - at);
 
-		isa->map->select(result(step, s, at), fetch_bytes(step, s, 0, at, count),
-				 fetch_bytes(step, s, 1, at, count),
-				 fetch_bytes(step, s, 2, at, count), count,
+		isa->map->select(span_output(step, s, at), broadcast_bytes(step, s, 0, at, count),
+				 broadcast_bytes(step, s, 1, at, count),
+				 broadcast_bytes(step, s, 2, at, count), count,
 				 nna_type_size(step->out[0]->desc.type));
 	}
 }
@@ -274,56 +248,4 @@ const struct cpu_impl cpu_select = {
 	.supports = supports_select,
 	.create = create_select,
 	.run = broadcast_run,
-};
-
-struct byte_add {
-	struct quant_add add;
-	struct byte_range range;
-};
-
-static bool plan_add(const struct cpu_step *step, struct quant_add *add)
-{
-	enum nna_binary_kind kind = step->params.binary.kind;
-
-	return (kind == NNA_BINARY_ADD || kind == NNA_BINARY_SUB) && cpu_is_q8(step->in[0]) &&
-	       cpu_is_q8(step->in[1]) && cpu_is_q8(step->out[0]) &&
-	       quant_add(&step->in[0]->desc, &step->in[1]->desc, &step->out[0]->desc,
-			 kind == NNA_BINARY_SUB, add);
-}
-
-static bool supports_add(const struct cpu_build *b __maybe_unused, const struct cpu_step *step)
-{
-	return plan_add(step, &(struct quant_add){ 0 });
-}
-
-static double estimate_add(const struct cpu_build *b, const struct cpu_step *step)
-{
-	return 9 * (double)nna_desc_elements(&step->out[0]->desc) / (double)b->isa->vector_bytes;
-}
-
-static void add_span(const struct cpu_step *step, const struct cpu_isa *isa, const struct span *s)
-{
-	const struct byte_add *plan = broadcast_priv(step);
-	struct operand in[2];
-
-	for (int i = 0; i < 2; i++)
-		in[i] = (struct operand){ fetch_bytes(step, s, i, 0, MAX_VECTOR_BYTES),
-					  s->in[i].repeats };
-	isa->map->add_bytes(s->out, in[0], in[1], s->count, &plan->add, plan->range);
-}
-
-static enum nna_status create_add(struct cpu_build *b, struct cpu_step *step)
-{
-	struct byte_add *plan;
-
-	if (broadcast_create(b, step, add_span, sizeof(*plan)))
-		return b->status;
-	plan = broadcast_priv(step);
-	plan_add(step, &plan->add);
-	plan->range = cpu_byte_range(step);
-	return NNA_OK;
-}
-
-const struct cpu_impl cpu_q8_add = {
-	"q8_add", CPU_TAKES_PITCH, supports_add, estimate_add, create_add, NULL, broadcast_run,
 };

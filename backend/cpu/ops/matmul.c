@@ -13,34 +13,38 @@ static size_t rows_of(const struct cpu_step *step)
 	return step->out[0]->desc.shape[step->out[0]->desc.rank - 2];
 }
 
-static bool is_one_constant_matrix(const struct cpu_tensor *t)
+/* A fully connected layer rounds in another way, which matters if the result must be exact. */
+static bool has_weights(const struct cpu_build *b, const struct cpu_step *step)
 {
-	return t->data && cpu_extent(t, 0, t->desc.rank - 2) == 1;
+	const struct cpu_tensor *w = step->in[1];
+
+	return w->data && cpu_extent(w, 0, w->desc.rank - 2) == 1 &&
+	       !(b->exact && step->out[0]->desc.quant.count);
 }
 
-static bool is_plain(const struct cpu_step *step)
+static bool is_plain(const struct cpu_build *b, const struct cpu_step *step)
 {
-	return !step->params.matmul.transpose_a && !is_one_constant_matrix(step->in[1]);
+	return !step->params.matmul.transpose_a && !has_weights(b, step);
 }
 
-static bool supports_f32(const struct cpu_build *b __maybe_unused, const struct cpu_step *step)
+static bool supports_f32(const struct cpu_build *b, const struct cpu_step *step)
 {
-	return is_plain(step) && product_is_f32(step);
+	return is_plain(b, step) && product_is_f32(step);
 }
 
-static bool supports_q8(const struct cpu_build *b __maybe_unused, const struct cpu_step *step)
+static bool supports_q8(const struct cpu_build *b, const struct cpu_step *step)
 {
-	return is_plain(step) && product_is_q8(step, cpu_channels(step->in[0]));
+	return is_plain(b, step) && product_is_q8(b, step, cpu_channels(step->in[0]));
 }
 
-static struct product layout(const struct cpu_isa *isa, const struct cpu_step *step)
+static struct product layout(const struct cpu_build *b, const struct cpu_step *step)
 {
-	return product_layout(isa, step, cpu_channels(step->out[0]), 1, cpu_channels(step->in[0]));
+	return product_layout(b, step, cpu_channels(step->out[0]), 1, cpu_channels(step->in[0]));
 }
 
 static double estimate(const struct cpu_build *b, const struct cpu_step *step)
 {
-	struct product p = layout(b->isa, step);
+	struct product p = layout(b, step);
 	size_t matrices = cpu_pixels(step->out[0]) / rows_of(step);
 
 	return (double)matrices *
@@ -54,22 +58,15 @@ static size_t panel_bytes(const struct product *p)
 
 static enum nna_status create(struct cpu_build *b, struct cpu_step *step)
 {
-	static const uint32_t one_segment;
 	struct matmul *m = cpu_alloc(b, struct matmul, 1);
 
 	if (!m)
 		return b->status;
-	m->product = layout(b->isa, step);
+	m->product = layout(b, step);
 	m->rows = rows_of(step);
 	m->depth = cpu_channels(step->in[0]);
-	m->gemm = product_gemm(step);
-	m->gemm.rows = (struct gemm_rows){
-		.pitch = step->in[0]->pitch,
-		.width = SIZE_MAX,
-		.segments = &one_segment,
-		.segment_count = 1,
-		.depth = m->product.depth,
-	};
+	m->gemm = product_gemm(&m->product, step);
+	m->gemm.rows = product_plain_rows(&m->product, NULL, m->rows, step->in[0]->pitch);
 	step->priv = m;
 	step->window.granule = m->rows;
 	step->window.columns = m->product.panels;
@@ -108,7 +105,6 @@ static enum nna_status run(const struct cpu_step *step, const struct cpu_task *t
 	};
 	struct gemm g = m->gemm;
 
-	g.rows.count = m->rows;
 	for (size_t i = task->begin / m->rows; i < task->end / m->rows; i++) {
 		g.rows.data = matrix_of(task, step->in[0], step->out[0], i);
 		/* The 8-bit kernel reads whole words, past the end of the last row. */
@@ -128,7 +124,8 @@ static enum nna_status run(const struct cpu_step *step, const struct cpu_task *t
 const struct cpu_impl cpu_f32_matmul = {
 	"f32_matmul", 0, supports_f32, estimate, create, NULL, run
 };
-const struct cpu_impl cpu_q8_matmul = { "q8_matmul", 0, supports_q8, estimate, create, NULL, run };
+const struct cpu_impl cpu_q8_matmul = { "q8_matmul", CPU_EXACT, supports_q8, estimate,
+					create,	     NULL,	run };
 
 static struct cpu_tensor *turn(struct cpu_build *b, struct cpu_tensor *t)
 {
@@ -142,11 +139,11 @@ bool cpu_rewrite_matmul(struct cpu_build *b, const struct cpu_step *step)
 	struct nna_params params = { .clamp = step->params.clamp };
 	struct cpu_tensor *x = step->in[0], *w = step->in[1], *y = step->out[0];
 
-	if (is_plain(step) || (b->exact && !cpu_is_float(y)))
+	if (is_plain(b, step))
 		return false;
 	if (p->transpose_a)
 		x = turn(b, x);
-	if (!is_one_constant_matrix(w)) {
+	if (!has_weights(b, step)) {
 		params.matmul = (struct nna_matmul_params){ false, p->transpose_b, p->dynamic };
 		cpu_op(b, NNA_OP_MATMUL, &params, y, x, w);
 		return true;

@@ -12,7 +12,28 @@ bool product_is_f32(const struct cpu_step *step)
 	       (!bias || (cpu_is_f32(bias) && bias->data));
 }
 
-bool product_is_q8(const struct cpu_step *step, size_t depth)
+static struct multiplier exact_multiplier(const struct cpu_step *step, size_t channel)
+{
+	return fixed_multiplier((double)quant_scale(&step->in[0]->desc, 0) *
+				quant_scale(&step->in[1]->desc, channel) /
+				quant_scale(&step->out[0]->desc, 0));
+}
+
+void product_scale(const struct cpu_step *step, size_t channel, bool exact, char *to,
+		   size_t to_shifts)
+{
+	if (exact) {
+		struct multiplier m = exact_multiplier(step, channel);
+
+		*(int32_t *)to = m.mantissa;
+		*(int32_t *)(to + to_shifts) = -m.shift;
+	} else {
+		*(float *)to = quant_product_scale(&step->in[0]->desc, &step->in[1]->desc,
+						   &step->out[0]->desc, channel);
+	}
+}
+
+bool product_is_q8(const struct cpu_build *b, const struct cpu_step *step, size_t depth)
 {
 	const struct cpu_tensor *x = step->in[0], *w = step->in[1], *y = step->out[0];
 	const struct cpu_tensor *bias = cpu_input(step, 2);
@@ -23,8 +44,11 @@ bool product_is_q8(const struct cpu_step *step, size_t depth)
 		return false;
 	if (y->desc.type == NNA_I32 && !y->desc.quant.count)
 		return !step->params.clamp.enabled;
-	if (!cpu_is_q8(y))
+	if (!cpu_is_q8(y) || (b->exact && step->op == NNA_OP_FULLY_CONNECTED))
 		return false;
+	for (size_t n = 0; b->exact && n < w->desc.quant.count; n++)
+		if (exact_multiplier(step, n).shift > 0)
+			return false;
 	/* The kernels round to int32 before they saturate. */
 	for (size_t n = 0; n < (bias ? cpu_channels(y) : w->desc.quant.count); n++) {
 		double scale = quant_product_scale(&x->desc, &w->desc, &y->desc, n);
@@ -39,17 +63,19 @@ bool product_is_q8(const struct cpu_step *step, size_t depth)
 
 static size_t header_vectors(const struct product *p)
 {
-	return 1 + p->q8 + p->needs_sums;
+	return 1 + p->needs_sums + p->q8 + p->exact;
 }
 
-struct product product_layout(const struct cpu_isa *isa, const struct cpu_step *step,
+struct product product_layout(const struct cpu_build *b, const struct cpu_step *step,
 			      size_t channels, size_t segments, size_t depth)
 {
+	const struct cpu_isa *isa = b->isa;
 	const struct nna_tensor_desc *w = &step->in[1]->desc;
 	struct product p = { .q8 = !cpu_is_float(step->in[0]), .channels = channels };
 
 	for (size_t n = 0; p.q8 && n < w->quant.count; n++)
 		p.needs_sums |= quant_zero(w, n) != 128;
+	p.exact = p.q8 && b->exact;
 	p.segments = segments;
 	p.depth = depth * (p.q8 ? 1 : sizeof(float));
 	p.vectors = howmany(channels, isa->vector_bytes / 4);
@@ -82,17 +108,13 @@ size_t product_panel_offset(const struct product *p, size_t panel)
 	return first_vector(p, panel) * p->vector_bytes;
 }
 
-struct panel {
-	size_t first, columns, vectors;
-};
-
-static struct panel panel_at(const struct cpu_isa *isa, const struct product *p, size_t index)
+struct product_panel product_panel(const struct cpu_isa *isa, const struct product *p, size_t index)
 {
 	size_t lanes = isa->vector_bytes / 4, first = first_vector(p, index);
 	size_t vectors = first_vector(p, index + 1) - first;
 
-	return (struct panel){ first * lanes, MIN(vectors * lanes, p->channels - first * lanes),
-			       vectors };
+	return (struct product_panel){ first * lanes,
+				       MIN(vectors * lanes, p->channels - first * lanes), vectors };
 }
 
 static size_t padded_row(const struct product *p)
@@ -137,12 +159,12 @@ static int32_t gather_channel(const struct cpu_isa *isa, const struct product *p
  * With activations a and weights w as the kernel sees them, and their zero points za and zw,
  * sum (a - za)(w - zw) = sum a w - zw sum a - za (sum w - K zw). The last term joins the bias.
  */
-static void pack_q8_header(const struct cpu_isa *isa, const struct product *p, struct panel panel,
-			   const struct product_source *source, uint32_t *header, char *rows)
+static void pack_q8_header(const struct cpu_isa *isa, const struct product *p,
+			   struct product_panel panel, const struct product_source *source,
+			   uint32_t *header, char *rows)
 {
 	const struct nna_tensor_desc *x = &source->step->in[0]->desc,
 				     *w = &source->step->in[1]->desc;
-	const struct nna_tensor_desc *y = &source->step->out[0]->desc;
 	size_t width = panel.vectors * isa->vector_bytes / 4;
 
 	for (size_t i = 0; i < panel.columns; i++) {
@@ -150,13 +172,14 @@ static void pack_q8_header(const struct cpu_isa *isa, const struct product *p, s
 		uint32_t w_zero = quant_zero(w, n) - 128;
 		uint32_t sum = gather_channel(isa, p, source, panel.first + i,
 					      (int8_t *)rows + i * padded_row(p));
-		float scale = y->quant.count ? quant_product_scale(x, w, y, n) : 1;
 
 		header[i] -= x->quant.zero_point[0] *
 			     (sum - (uint32_t)(p->segments * p->depth) * w_zero);
-		memcpy(&header[width + i], &scale, sizeof(scale));
+		if (cpu_is_q8(source->step->out[0]))
+			product_scale(source->step, n, p->exact,
+				      (char *)&header[(1 + p->needs_sums) * width + i], 4 * width);
 		if (p->needs_sums)
-			header[2 * width + i] = -w_zero;
+			header[width + i] = -w_zero;
 	}
 }
 
@@ -174,7 +197,7 @@ void product_order_quads(const struct cpu_isa *isa, char *weights, size_t bytes)
 void product_pack(const struct cpu_isa *isa, const struct product *p, size_t index,
 		  const struct product_source *source, char *to, char *scratch)
 {
-	struct panel panel = panel_at(isa, p, index);
+	struct product_panel panel = product_panel(isa, p, index);
 	size_t pitch = panel.vectors * isa->vector_bytes, header = header_vectors(p) * pitch;
 	struct plane turn = {
 		.to = to + header,
@@ -202,7 +225,42 @@ void product_pack(const struct cpu_isa *isa, const struct product *p, size_t ind
 		product_order_quads(isa, turn.to, turn.rows * pitch);
 }
 
-struct gemm product_gemm(const struct cpu_step *step)
+struct product_source product_rows(const struct product *p, const struct cpu_step *step,
+				   const struct cpu_tensor *w, const struct cpu_tensor *bias,
+				   size_t first_channel)
+{
+	return (struct product_source){
+		.step = step,
+		.data = (const char *)w->data + first_channel * p->segments * p->depth,
+		.channel_step = p->segments * p->depth,
+		.depth_step = nna_type_size(w->desc.type),
+		.bias = bias ? bias->data : NULL,
+		.first_channel = first_channel,
+	};
+}
+
+enum nna_status product_pack_all(const struct cpu_isa *isa, const struct product *p,
+				 const struct product_source *source, char *to)
+{
+	char *scratch = malloc(MAX(product_pack_scratch(isa, p), 1));
+
+	if (!scratch)
+		return nna_no_memory();
+	for (size_t i = 0; i < p->panels; i++)
+		product_pack(isa, p, i, source, to + product_panel_offset(p, i), scratch);
+	free(scratch);
+	return NNA_OK;
+}
+
+struct gemm_rows product_plain_rows(const struct product *p, const void *data, size_t count,
+				    size_t pitch)
+{
+	static const uint32_t one_segment;
+
+	return (struct gemm_rows){ data, count, pitch, SIZE_MAX, 0, &one_segment, 1, p->depth };
+}
+
+struct gemm product_gemm(const struct product *p, const struct cpu_step *step)
 {
 	struct nna_clamp clamp = cpu_float_range(step);
 	struct gemm g = { .out_pitch = step->out[0]->pitch, .min = clamp.min, .max = clamp.max };
@@ -211,6 +269,7 @@ struct gemm product_gemm(const struct cpu_step *step)
 		g.range = cpu_byte_range(step);
 	else
 		g.raw = true;
+	g.range.exact = p->exact;
 	return g;
 }
 
@@ -218,6 +277,7 @@ struct gemm product_gemm(const struct cpu_step *step)
 static void multiply_in_blocks(void (*multiply)(const struct gemm *), const struct gemm *whole,
 			       size_t pitch)
 {
+	static const char no_bias[MAX_PANEL_VECTORS * MAX_VECTOR_BYTES];
 	size_t depth = whole->rows.depth, pieces = howmany(depth, BLOCK_DEPTH);
 	size_t piece = roundup(howmany(depth, pieces), 4), together = MAX(BLOCK_DEPTH / depth, 1);
 	struct gemm g = *whole;
@@ -234,7 +294,7 @@ static void multiply_in_blocks(void (*multiply)(const struct gemm *), const stru
 			g.max = last ? whole->max : INFINITY;
 			multiply(&g);
 			g.weights += g.rows.segment_count * g.rows.depth / 4 * pitch;
-			g.header = NULL;
+			g.header = no_bias;
 			g.addend = g.out;
 			g.addend_pitch = g.out_pitch;
 		}
@@ -252,7 +312,7 @@ void product_run(const struct cpu_isa *isa, const struct product *p, const char 
 		g.row_sums = (const int32_t *)scratch;
 	}
 	for (size_t i = first; i < end; i++) {
-		struct panel panel = panel_at(isa, p, i);
+		struct product_panel panel = product_panel(isa, p, i);
 		void (*multiply)(const struct gemm *) =
 			isa->gemm->multiply[p->q8][panel.vectors - 1];
 		size_t pitch = panel.vectors * isa->vector_bytes;

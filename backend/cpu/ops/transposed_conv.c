@@ -184,8 +184,7 @@ bool cpu_rewrite_transposed_conv(struct cpu_build *b, const struct cpu_step *ste
 	struct phases p;
 
 	if (!w->data || (bias && !bias->data) ||
-	    (w->desc.quant.count && !quant_is_byte(&w->desc)) ||
-	    (b->exact && !cpu_is_float(step->out[0])) || !find_phases(step, &p))
+	    (w->desc.quant.count && !quant_is_byte(&w->desc)) || !find_phases(step, &p))
 		return false;
 	for (int d = 0; d < p.spatial; d++) {
 		window->stride[d] = window->dilation[d] = 1;

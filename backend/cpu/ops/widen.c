@@ -80,8 +80,10 @@ bool cpu_rewrite_int16_product(struct cpu_build *b, const struct cpu_step *step)
 	    (bias && bias->desc.type != NNA_I32 && bias->desc.type != NNA_I64))
 		return false;
 	params.clamp.enabled = false;
+	b->ordered_sums = true;
 	sums = cpu_op(b, step->op, &params, cpu_new_typed(b, y, NNA_F32), stored_as_f32(b, x),
 		      stored_as_f32(b, w), stored_as_f32(b, bias));
+	b->ordered_sums = false;
 
 	scales = cpu_new_shaped(b, sums, cpu_shape((int32_t)cpu_channels(y)));
 	scale = cpu_make_constant(b, scales);

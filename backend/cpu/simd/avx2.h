@@ -23,6 +23,9 @@ typedef native_byte vb __attribute__((vector_size(VB)));
 #define vb_min(a, b) ((vb)_mm256_min_epu8((__m256i)(a), (__m256i)(b)))
 #define vb_max(a, b) ((vb)_mm256_max_epu8((__m256i)(a), (__m256i)(b)))
 
+#define vb_load_half(from) ((vb)_mm256_zextsi128_si256(_mm_loadu_si128((const __m128i *)(from))))
+#define vb_join(a, b) ((vb)_mm256_permute2x128_si256((__m256i)(a), (__m256i)(b), 0x20))
+
 #define x86(op) _mm256_##op
 typedef __m256i vx;
 #include "backend/cpu/simd/x86.h"
@@ -95,7 +98,7 @@ KERNEL_INLINE vi quad_dot(vi sum, struct quad a, struct quad w)
 	sum = (vi)_mm256_add_epi32((vx)sum, _mm256_madd_epi16(a.even, w.even));
 	sum = (vi)_mm256_add_epi32((vx)sum, _mm256_madd_epi16(a.odd, w.odd));
 	/* Keeps the compiler from doing every multiply first and spilling the products. */
-	__asm__("" : "+x"(sum));
+	keep_in_register(sum);
 	return sum;
 }
 

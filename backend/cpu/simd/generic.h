@@ -28,13 +28,18 @@ DEFINE_LANEWISE(vf_sqrt, vf, LANES, sqrtf(v[i]), vf v)
 DEFINE_LANEWISE(vf_floor, vf, LANES, floorf(v[i]), vf v)
 DEFINE_LANEWISE(vf_rint, vf, LANES, rintf(v[i]), vf v)
 DEFINE_LANEWISE(vi_round, vi, LANES, (int32_t)lrintf(v[i]), vf v)
+DEFINE_LANEWISE(vi_mul_high, vi, LANES, (int32_t)(((int64_t)a[i] * b[i] + (1 << 30)) >> 31), vi a,
+		vi b)
 DEFINE_LANEWISE(vb_min, vb, VB, MIN(a[i], b[i]), vb a, vb b)
 DEFINE_LANEWISE(vb_max, vb, VB, MAX(a[i], b[i]), vb a, vb b)
 DEFINE_LANEWISE(vb_look_up, vb, VB, table[v[i]], const uint8_t *table, vb v)
 DEFINE_LANEWISE(vb_narrow, vb, VB, (uint8_t)(CLAMP(v[i / 4][i % 4], -zero, 255 - zero) + zero),
 		const vi v[4], int16_t zero)
 DEFINE_LANEWISE(vb_add_up, vi, LANES, sum[i] + v[i] + v[i + 4] + v[i + 8] + v[i + 12], vi sum, vb v)
+DEFINE_LANEWISE(vb_load_half, vb, VB, i < VB / 2 ? ((const uint8_t *)from)[i] : 0, const void *from)
+DEFINE_LANEWISE(vb_join, vb, VB, (i < VB / 2 ? a : b)[i % (VB / 2)], vb a, vb b)
 
+#define keep_in_register(vector) ((void)0)
 #define vf_fma(a, b, c) ((a) * (b) + (c))
 #define vb_zip(v) (v)
 #define vb_unzip(v) (v)

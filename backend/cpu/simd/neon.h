@@ -11,6 +11,7 @@
 typedef int8_t native_byte;
 typedef native_byte vb __attribute__((vector_size(VB)));
 
+#define keep_in_register(vector) __asm__("" : "+w"(vector))
 #define vf_fma(a, b, c) ((vf)vfmaq_f32(c, a, b))
 #define vf_min(a, b) ((vf)vminq_f32(a, b))
 #define vf_max(a, b) ((vf)vmaxq_f32(a, b))
@@ -20,8 +21,11 @@ typedef native_byte vb __attribute__((vector_size(VB)));
 #define vf_sum(v) vaddvq_f32(v)
 #define vf_largest(v) vmaxvq_f32(v)
 #define vi_round(v) ((vi)vcvtnq_s32_f32(v))
+#define vi_mul_high(a, b) ((vi)vqrdmulhq_s32(a, b))
 #define vb_min(a, b) ((vb)vminq_s8(a, b))
 #define vb_max(a, b) ((vb)vmaxq_s8(a, b))
+#define vb_load_half(from) ((vb)vcombine_s8(vld1_s8((const int8_t *)(from)), vdup_n_s8(0)))
+#define vb_join(a, b) ((vb)vzip1q_s64((int64x2_t)(a), (int64x2_t)(b)))
 #define vb_zip(v) (v)
 #define vb_unzip(v) (v)
 
@@ -62,18 +66,20 @@ KERNEL_INLINE vb vb_look_up(const uint8_t *table, vb v)
 	return (vb)found;
 }
 
-/* A plain 32-bit load, for use by element: unlike ld1r it takes no vector pipe. */
-KERNEL_INLINE int8x8_t word_in_lane(const void *word)
-{
-	int8x8_t v;
+/* Assembly, as GCC turns the intrinsics' lanes into duplicated registers, and reorders them. */
+#define by_lane(instruction, sum, w, a, lane) \
+	__asm__ volatile(instruction "[%3]" : "+w"(sum) : "w"(w), "w"(a), "i"(lane))
 
-	__asm__("ldr %s0, %1" : "=w"(v) : "m"(*(const int32_t *)word));
-	return v;
+KERNEL_INLINE vf vf_fma_lane(vf sum, vf a, const int lane, vf w)
+{
+	by_lane("fmla %0.4s, %1.4s, %2.s", sum, w, a, lane);
+	return sum;
 }
 
 #ifdef ISA_neondot
 
 #define QUADS_K_MAJOR false
+#define FOUR_STEPS(q8) true
 #define DOT_MACS_PER_CYCLE 32
 
 struct quad {
@@ -82,7 +88,7 @@ struct quad {
 
 KERNEL_INLINE struct quad quad_weights(const void *from)
 {
-	return (struct quad){ vld1q_s8(from) };
+	return (struct quad){ (int8x16_t)vi_load(from) };
 }
 
 KERNEL_INLINE vi quad_dot(vi sum, struct quad a, struct quad w)
@@ -90,9 +96,17 @@ KERNEL_INLINE vi quad_dot(vi sum, struct quad a, struct quad w)
 	return vdotq_s32(sum, a.bytes, w.bytes);
 }
 
+KERNEL_INLINE vi quad_dot_lane(vi sum, vb a, const int lane, struct quad w)
+{
+	by_lane("sdot %0.4s, %1.16b, %2.4b", sum, w.bytes, a, lane);
+	return sum;
+}
+
+/* A plain load, as of a float: unlike ld1r it takes no vector pipe. */
 KERNEL_INLINE vi quad_dot_word(vi sum, const void *word, struct quad w)
 {
-	return vdotq_lane_s32(sum, w.bytes, word_in_lane(word), 0);
+	by_lane("sdot %0.4s, %1.16b, %2.4b", sum, w.bytes, *(const float *)word, 0);
+	return sum;
 }
 
 KERNEL_INLINE void quad_zip(struct quad quads[4], const vb rows[4])
@@ -111,6 +125,7 @@ KERNEL_INLINE void quad_zip(struct quad quads[4], const vb rows[4])
 
 /* The first byte of all four lanes comes first, then the second: each is one multiply. */
 #define QUADS_K_MAJOR true
+#define FOUR_STEPS(q8) (!(q8))
 #define DOT_MACS_PER_CYCLE 6
 
 struct quad {
@@ -132,14 +147,23 @@ KERNEL_INLINE vi quad_dot(vi sum, struct quad a, struct quad w)
 	return vmlal_high_s16(sum, w.high, a.high);
 }
 
+KERNEL_INLINE vi quad_dot_lane(vi sum, vb a, const int lane, struct quad w)
+{
+	int16x8_t wide = lane < 2 ? vmovl_s8(vget_low_s8(a)) : vmovl_high_s8(a);
+
+	/* Only the first sixteen registers have 16-bit lanes to multiply by. */
+	__asm__ volatile("smlal %0.4s, %1.4h, %3.h[%4]\n\t"
+			 "smlal2 %0.4s, %1.8h, %3.h[%4 + 1]\n\t"
+			 "smlal %0.4s, %2.4h, %3.h[%4 + 2]\n\t"
+			 "smlal2 %0.4s, %2.8h, %3.h[%4 + 3]"
+			 : "+w"(sum)
+			 : "w"(w.low), "w"(w.high), "x"(wide), "i"(lane % 2 * 4));
+	return sum;
+}
+
 KERNEL_INLINE vi quad_dot_word(vi sum, const void *word, struct quad w)
 {
-	int16x8_t a = vmovl_s8(word_in_lane(word));
-
-	sum = vmlal_laneq_s16(sum, vget_low_s16(w.low), a, 0);
-	sum = vmlal_high_laneq_s16(sum, w.low, a, 1);
-	sum = vmlal_laneq_s16(sum, vget_low_s16(w.high), a, 2);
-	return vmlal_high_laneq_s16(sum, w.high, a, 3);
+	return quad_dot_lane(sum, (vb)vi_splat(load_word(word)), 0, w);
 }
 
 KERNEL_INLINE void quad_zip(struct quad quads[4], const vb rows[4])

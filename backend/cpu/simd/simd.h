@@ -9,6 +9,7 @@
  *   vf_fma(a, b, c)     a * b + c, fused where the set can
  *   vf_min(), vf_max()  a NaN in the second operand comes through
  *   vi_round()          to nearest even, for values within int32
+ *   vi_mul_high(a, b)   a * b / 2^31, halves rounded up, for b from 0
  *   vb_widen()          native bytes to four int32 vectors, and vb_narrow() back, saturating
  *   struct quad         four bytes for each 32-bit lane: what one dot product consumes
  *
@@ -93,48 +94,51 @@ KERNEL_INLINE void copy_short(void *to, const void *from, size_t bytes, const si
 DEFINE_VECTOR_ACCESS(vb, native_byte)
 
 #ifndef HAS_MASKS
-KERNEL_INLINE vb vb_load_part(const void *from, size_t bytes)
+/* Odd sizes go through memory, out of line. */
+static __attribute__((noinline, unused)) vb load_odd(const void *from, size_t bytes)
 {
 	vb v = { 0 };
 
-	if (bytes == VB)
-		return vb_load(from);
 	copy_short(&v, from, bytes, VB / 2);
 	return v;
 }
 
-KERNEL_INLINE void vb_store_part(void *to, vb v, size_t bytes)
+static __attribute__((noinline, unused)) void store_odd(void *to, vb v, int first, size_t bytes)
 {
-	if (bytes == VB)
-		vb_store(to, v);
-	else
-		copy_short(to, &v, bytes, VB / 2);
+	copy_short(to, (const char *)&v + first, bytes, VB / 2);
+}
+
+KERNEL_INLINE vb vb_load_part(const void *from, size_t bytes)
+{
+	if (!unlikely(bytes != VB))
+		return vb_load(from);
+	return bytes == VB / 2 ? vb_load_half(from) : load_odd(from, bytes);
 }
 
 /* Store up to @span bytes, from byte @first of @v. */
 KERNEL_INLINE void vb_store_span(void *to, vb v, const int first, const int span, size_t bytes)
 {
-	if (bytes == (size_t)span)
-		memcpy(to, (const char *)&v + first, span);
+	if (unlikely(bytes != (size_t)span))
+		store_odd(to, v, first, bytes);
 	else
-		copy_short(to, (const char *)&v + first, bytes, span > VB / 2 ? VB / 2 : span / 2);
+		memcpy(to, (const char *)&v + first, span);
 }
 
-/* Fill each of @parts equal shares of a vector with @bytes from its own place. */
+KERNEL_INLINE void vb_store_part(void *to, vb v, size_t bytes)
+{
+	vb_store_span(to, v, 0, VB, bytes);
+}
+
+/* Fill each of @parts equal shares of a vector with @bytes from its own place. Here at most two. */
 KERNEL_INLINE vb vb_load_parts(const char *const *from, size_t offset, const int parts,
 			       size_t bytes)
 {
-	vb v = { 0 };
-
-	unrolled_for(int i = 0; i < parts; i++) {
-		char *to = (char *)&v + i * (VB / parts);
-
-		if (bytes == (size_t)(VB / parts))
-			memcpy(to, from[i] + offset, VB / parts);
-		else
-			copy_short(to, from[i] + offset, bytes, VB / parts / 2);
-	}
-	return v;
+	if (parts == 1)
+		return vb_load_part(from[0] + offset, bytes);
+	if (unlikely(bytes != VB / 2))
+		return vb_join(load_odd(from[0] + offset, bytes),
+			       load_odd(from[1] + offset, bytes));
+	return vb_join(vb_load_half(from[0] + offset), vb_load_half(from[1] + offset));
 }
 #endif
 
@@ -227,5 +231,7 @@ extern const struct convert_kernels PER_ISA(convert_kernels);
 extern const struct map_kernels PER_ISA(map_kernels);
 extern const struct reduce_kernels PER_ISA(reduce_kernels);
 extern const struct move_kernels PER_ISA(move_kernels);
+extern const struct winograd_kernels PER_ISA(winograd_kernels);
+void PER_ISA(integer_lstm_step)(const struct integer_lstm *lstm);
 
 #endif

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* What AVX2 and AVX-512 do alike, over the integer vector vx and the intrinsics x86(). */
 
+#define keep_in_register(vector) __asm__("" : "+v"(vector))
+
 KERNEL_INLINE void zip_bytes(vb out[4], const vb rows[4])
 {
 	vx low01 = x86(unpacklo_epi8)((vx)rows[0], (vx)rows[1]);
@@ -30,6 +32,15 @@ KERNEL_INLINE vb vb_narrow(const vi v[4], int16_t zero)
 
 	return (vb)x86(packus_epi16)(x86(adds_epi16)(x86(packs_epi32)((vx)v[0], (vx)v[1]), add),
 				     x86(adds_epi16)(x86(packs_epi32)((vx)v[2], (vx)v[3]), add));
+}
+
+KERNEL_INLINE vi vi_mul_high(vi a, vi b)
+{
+	typedef uint64_t pairs __attribute__((vector_size(VB)));
+	pairs even = (pairs)x86(mul_epi32)((vx)a, (vx)b) + (1 << 30);
+	pairs odd = (pairs)x86(mul_epi32)((vx)((pairs)a >> 32), (vx)((pairs)b >> 32)) + (1 << 30);
+
+	return (vi)((even >> 31 & UINT32_MAX) | (odd << 1 & ~(uint64_t)UINT32_MAX));
 }
 
 /* In each 16-byte group, lane i is the sum of that group of v[i]. */
