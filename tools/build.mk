@@ -37,7 +37,7 @@ test: $(PYTHON_READY) | $(SET_UP)
 	$(Q)NNACCEL_BUILD=$(O) $(PYTHON) -m pytest tests --quiet --numprocesses $(TEST_JOBS) \
 		--dist worksteal $(ARGS)
 
-lint: $(PYTHON_READY) $(if $(FILES),,all cross-arm64 lint-kmod) | $(SET_UP)
+lint: $(PYTHON_READY) $(if $(FILES),,all cross-arm64) | $(SET_UP)
 	$(Q)PYTHON=$(PYTHON) tools/lint $(FILES)
 
 operator-page: $(PYTHON_READY)
