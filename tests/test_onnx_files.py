@@ -137,6 +137,12 @@ def test_shapes_that_depend_on_data_are_refused(g, refused):
     refused(model, "NonMaxSuppression", "depends on the data", "NonZero")
 
 
+def test_doubles_that_would_show_their_rounding_are_refused(g, refused):
+    wide = g.Neg(g.Cast(g.input(3), to=TensorProto.DOUBLE))
+    model = g.model(wide, g.Cast(g.Abs(wide), to=TensorProto.INT64))
+    refused(model, "the type double", "an integer of a double")
+
+
 def test_opsets_out_of_range(rng, refused):
     for opset in (6, onnx.defs.onnx_opset_version() + 1):
         g = Graph(rng, opset)

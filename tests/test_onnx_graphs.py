@@ -79,6 +79,7 @@ BETWEEN_CONVOLUTIONS = {
     "pixel_shuffle": (pixel_shuffle, 2, 1),
     "spatial_attention": (spatial_attention, 8, 0),
     "unpool": (unpool, 8, 0),
+    "grid_sample": (lambda g, x: g.GridSample(x, g.normal(2, 5, 7, 2)), 8, 0),
     "channels_last_norm": (channels_last_norm, 5, 0),
 }
 
@@ -323,6 +324,7 @@ SPELT_OUT = [
     ("gelu", lambda g, x: g.Mul(g.Mul(0.5, x), g.Add(1.0, g.Erf(g.Mul(x, 0.5**0.5))))),
     ("gelu_tanh", lambda g, x: g.Mul(g.Mul(x, 0.5), tanh_gate(g, x, g.Pow(x, 3.0)))),
     ("gelu_tanh", lambda g, x: g.Mul(x, g.Mul(tanh_gate(g, x, g.Mul(x, g.Mul(x, x))), 0.5))),
+    ("softmax", lambda g, x: g.Softmax(g.Div(x, 0.25))),
     ("standard_norm", layer_norm),
     ("standard_norm", keras_layer_norm),
     ("rms_norm", lambda g, x: g.Mul(g.normal(16), g.Mul(x, g.Div(1.0, deviation(g, x))))),
@@ -331,7 +333,8 @@ SPELT_OUT = [
 
 @pytest.mark.parametrize(("kind", "spell"), SPELT_OUT)
 def test_spelt_out_operators_are_recognised(g, kind, spell):
-    assert g.check(spell(g, g.Mul(g.input(3, 16), 3.0))) == {"mul": 1, kind: 1}
+    x = g.Mul(g.input(3, 16), 3 * g.normal(16))
+    assert g.check(spell(g, x)) == {"mul": 1, kind: 1}
 
 
 def test_lookalikes_are_left_alone(g):
@@ -346,10 +349,16 @@ def test_lookalikes_are_left_alone(g):
         g.Mul(g.Mul(x, 0.5), tanh_gate(g, x, g.Pow(x, 2.0))),
         g.Mul(g.Mul(x, g.Sigmoid(x)), np.ones((1, 1, 1), np.float32)),
         g.Relu(g.Mul(x, g.Sigmoid(x))),
+        g.Softmax(g.Mul(x, -2.0)),
         g.Div(across, deviation(g, across)),
         g.Div(x, deviation(g, other)),
         g.Mul(layer_norm(g, x), g.normal(16)),
     )
+
+
+def test_doubles_inside_a_model(g):
+    angles = g.Mul(g.Cast(g.Range(0, 7, 1), to=TensorProto.DOUBLE), np.float64([[0.3], [1e-3]]))
+    g.check(g.Add(g.input(2, 7), g.Cast(g.Sin(angles), to=TensorProto.FLOAT)))
 
 
 def test_half_precision_model(g):

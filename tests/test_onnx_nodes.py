@@ -32,7 +32,7 @@ from harness import CPU, REF, BenchError
 
 VERDICTS = ("passed", "close", "refused", "wrong")
 # With onnx as pinned in requirements.txt.
-PASSING = 1397
+PASSING = 1418
 
 
 @functools.cache

@@ -282,6 +282,20 @@ void recognize_activation(struct rewriter *r, struct nna_layer *layer)
 	}
 }
 
+void recognize_temperature(struct rewriter *r, struct nna_layer *layer)
+{
+	struct nna_params params = layer->params;
+	struct product p = { .scale = 1 };
+
+	if (!source(r, layer->outputs[0], NNA_OP_SOFTMAX))
+		return;
+	/* One layer deep: what was scaled may be a product itself. */
+	add_factors(r, &p, layer->inputs[0], MAX_DEPTH - 1);
+	params.softmax.beta *= (float)p.scale;
+	if (p.count == 1 && isnormal(params.softmax.beta) && params.softmax.beta > 0)
+		become(r, layer, NNA_OP_SOFTMAX, &params, p.factors, 1);
+}
+
 /* What @value is the mean of, over @axes, or NNA_NONE. @axes is set if it is still 0. */
 static uint32_t averaged(const struct rewriter *r, uint32_t value, uint32_t *axes)
 {

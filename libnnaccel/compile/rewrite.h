@@ -27,6 +27,7 @@ void simplify_movement(struct rewriter *r, struct nna_layer *layer);
 void fuse_clamp(struct rewriter *r, struct nna_layer *layer);
 void fuse_padding(struct rewriter *r, struct nna_layer *layer);
 void recognize_activation(struct rewriter *r, struct nna_layer *layer);
+void recognize_temperature(struct rewriter *r, struct nna_layer *layer);
 void recognize_norm(struct rewriter *r, struct nna_layer *layer);
 
 #endif

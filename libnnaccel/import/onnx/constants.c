@@ -12,15 +12,6 @@ struct onnx_tensor *onnx_scalar(struct onnx *o, double number, const struct onnx
 	return onnx_wrap(o, lower_scalar(o->l, number, &encoding), ONNX_AS_IS);
 }
 
-struct onnx_tensor *onnx_zeros(struct onnx *o, const struct onnx_tensor *like)
-{
-	int64_t shape[NNA_MAX_RANK];
-
-	for (int32_t d = 0; d < like->desc.rank; d++)
-		shape[d] = like->desc.shape[d];
-	return onnx_broadcast(o, onnx_scalar(o, 0, like), like->desc.rank, shape);
-}
-
 struct onnx_tensor *onnx_iota(struct onnx *o, int64_t count)
 {
 	struct nna_tensor_desc desc = { NNA_I64, 1, { lower_narrow(o->l, count) }, { 0 } };
@@ -90,9 +81,8 @@ static struct onnx_tensor *constant_of_shape(struct onnx *o)
 	int64_t shape[NNA_MAX_RANK];
 	int32_t rank = onnx_int_operand(o, "shape", 0, shape, NNA_MAX_RANK);
 
-	if (!onnx_support(o, !value->foreign, "the type %s is not supported", value->foreign))
-		return NULL;
-	return onnx_broadcast(o, onnx_reshape(o, value, 0, NULL), rank, shape);
+	return onnx_standing_for(o, onnx_broadcast(o, onnx_reshape(o, value, 0, NULL), rank, shape),
+				 value->foreign);
 }
 
 static int64_t shape_bound(int64_t bound, int32_t rank)

@@ -289,19 +289,23 @@ static struct onnx_tensor *where(struct onnx *o)
 	return onnx_select(o, o->in[0], o->in[1], o->in[2]);
 }
 
-/* @variant is 1 for CastLike. A double was rounded to a float when it was loaded. */
+/* @variant is 1 for CastLike. A double that was computed in fp32 may give another integer. */
 static struct onnx_tensor *cast(struct onnx *o)
 {
-	struct onnx_tensor *x = o->in[0], *like = o->variant ? o->in[1] : o->nothing, *y;
-	enum nna_type type = o->variant ? like->type : onnx_type(o, onnx_int(o, "to", 0));
-	bool rounded = x->foreign && onnx_is_float(x) && (type == NNA_I32 || type == NNA_I64);
+	struct onnx_tensor *x = o->in[0], to = { .type = NNA_F32 };
+	int64_t code = onnx_int(o, "to", 0);
 
-	if (!onnx_support(o, !like->foreign && !rounded, "the type %s is not supported",
-			  like->foreign ?: x->foreign))
+	if (o->variant)
+		to = *o->in[1];
+	else if (code == onnx_TensorProto_DataType_DOUBLE)
+		to.foreign = "double";
+	else
+		to.type = onnx_type(o, code);
+	if (!onnx_is_float(&to) &&
+	    (!onnx_support(o, !to.foreign, "the type %s is not supported", to.foreign) ||
+	     !onnx_support(o, !x->foreign || !onnx_is_float(x), "it makes an integer of a double")))
 		return NULL;
-	y = onnx_alias(o, type == x->type ? x : onnx_cast(o, x, type));
-	y->foreign = NULL;
-	return y;
+	return onnx_standing_for(o, to.type == x->type ? x : onnx_cast(o, x, to.type), to.foreign);
 }
 
 static struct onnx_tensor *identity(struct onnx *o)
@@ -311,14 +315,13 @@ static struct onnx_tensor *identity(struct onnx *o)
 
 static struct onnx_tensor *dropout(struct onnx *o)
 {
-	struct onnx_tensor mask = *o->in[0];
+	const struct onnx_tensor flag = { .type = NNA_BOOL };
 
 	if (!onnx_support(o, !onnx_number(o, 2, "mode", 0) || !onnx_number(o, 1, "ratio", 0.5),
 			  "it is in training mode"))
 		return NULL;
-	mask.type = NNA_BOOL;
 	if (onnx_wants(o, 1) && o->opset >= 10)
-		onnx_yield(o, 1, onnx_unary(o, NNA_UNARY_NOT, onnx_zeros(o, &mask)));
+		onnx_yield(o, 1, onnx_broadcast_like(o, onnx_scalar(o, 1, &flag), o->in[0]));
 	return o->in[0];
 }
 

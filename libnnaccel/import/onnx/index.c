@@ -56,6 +56,22 @@ static struct onnx_tensor *gather_points(struct onnx *o)
 	return gather_in(o, &how, o->in[0], o->in[1], ONNX_AS_IS);
 }
 
+/* Step t of a row of length n comes from step n - 1 - t, as long as there is one. */
+static struct onnx_tensor *reverse_sequence(struct onnx *o)
+{
+	struct onnx_tensor *x = o->in[0], *steps, *from, *within;
+	int32_t rank = x->desc.rank, time = lower_axis(o->l, onnx_int(o, "time_axis", 0), rank);
+	int32_t batch = lower_axis(o->l, onnx_int(o, "batch_axis", 1), rank);
+	struct nna_gather_params how = { NNA_INDEX_ELEMENTS, time, 0 };
+
+	steps = onnx_along(o, onnx_iota(o, x->desc.shape[time]), time, rank);
+	from = onnx_along(o, o->in[1], batch, rank);
+	within = onnx_binary(o, NNA_BINARY_LESS, steps, from);
+	from = onnx_with_scalar(o, NNA_BINARY_SUB, onnx_binary(o, NNA_BINARY_SUB, from, steps), 1);
+	from = onnx_broadcast_like(o, onnx_select(o, within, from, steps), x);
+	return gather_in(o, &how, x, from, ONNX_AS_IS);
+}
+
 static struct onnx_tensor *scatter(struct onnx *o)
 {
 	struct nna_params params = { 0 };
@@ -181,6 +197,7 @@ const struct onnx_operator onnx_index_operators[] = {
 	{ "Hardmax", hardmax, 1, 0, 0 },
 	{ "NonMaxSuppression", non_max_suppression, 2, 0, 0 },
 	{ "OneHot", one_hot, 3, 0, 0 },
+	{ "ReverseSequence", reverse_sequence, 2, ONNX_MOVES, 0 },
 	{ "Scatter", scatter, 3, 0, NNA_INDEX_ELEMENTS },
 	{ "ScatterElements", scatter, 3, 0, NNA_INDEX_ELEMENTS },
 	{ "ScatterND", scatter, 3, 0, NNA_INDEX_ND },

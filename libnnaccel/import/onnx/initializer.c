@@ -15,7 +15,7 @@ enum {
 	CODE_INT4 = 22
 };
 
-/* A constant of a foreign type is converted when it is loaded, for Cast and DequantizeLinear. */
+/* A constant of a foreign type is converted when it is loaded. */
 static const struct element {
 	const char *name;
 	enum {
@@ -175,7 +175,5 @@ struct onnx_tensor *onnx_load_tensor(struct onnx *o, struct onnx_bytes bytes)
 			  onnx_string(o, proto.name), nna_desc_text(&desc).text))
 		return o->nothing;
 	t = onnx_wrap_data(o, &desc, data);
-	if (!o->l->status && element->support == FOREIGN)
-		t->foreign = element->name;
-	return t;
+	return element->support == FOREIGN ? onnx_standing_for(o, t, element->name) : t;
 }

@@ -59,6 +59,16 @@ struct onnx_tensor *onnx_broadcast(struct onnx *o, struct onnx_tensor *x, int32_
 	return onnx_wrap(o, lower_broadcast(o->l, onnx_stored(o, x), rank, stored), x->order);
 }
 
+struct onnx_tensor *onnx_broadcast_like(struct onnx *o, struct onnx_tensor *x,
+					const struct onnx_tensor *like)
+{
+	int64_t shape[NNA_MAX_RANK];
+
+	for (int32_t d = 0; d < like->desc.rank; d++)
+		shape[d] = like->desc.shape[d];
+	return onnx_broadcast(o, x, like->desc.rank, shape);
+}
+
 struct onnx_tensor *onnx_fit(struct onnx *o, struct onnx_tensor *x, int32_t axis, int64_t size)
 {
 	struct nna_params params = { 0 };
@@ -272,6 +282,7 @@ static struct onnx_tensor *pad(struct onnx *o)
 	struct onnx_tensor *x = o->in[0], *value = pad_value(o);
 	int32_t count = onnx_int_operand(o, "axes", 3, axes, NNA_MAX_RANK) ?: x->desc.rank;
 	struct nna_params params = { 0 };
+	bool grows = false;
 	uint32_t inputs[2];
 
 	params.pad.kind = kinds[onnx_choice(o, "mode", "constant", "reflect", "edge", "wrap")];
@@ -290,11 +301,14 @@ static struct onnx_tensor *pad(struct onnx *o)
 			after += before + size;
 			before = -size;
 		}
+		grows |= before > 0 || after > 0;
 		x = onnx_slice(o, x, axis, MAX(-before, 0), size + MIN(before, 0) + MIN(after, 0));
 		params.pad.before[onnx_stored_axis(x->order, axis)] = (int32_t)MAX(before, 0);
 		params.pad.after[onnx_stored_axis(x->order, axis)] =
 			lower_narrow(o->l, MAX(after, 0));
 	}
+	if (!grows)
+		return x;
 	inputs[0] = onnx_stored(o, x);
 	inputs[1] = onnx_value(o, value);
 	return onnx_wrap(o, lower_inputs(o->l, NNA_OP_PAD, &params, NULL, inputs, 2), x->order);

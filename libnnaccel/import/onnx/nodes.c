@@ -5,11 +5,12 @@
 #include "operators.h"
 
 static const struct onnx_operator *const tables[] = {
-	onnx_product_operators,	 onnx_elementwise_operators, onnx_constant_operators,
-	onnx_movement_operators, onnx_quantized_operators,   onnx_index_operators,
-	onnx_norm_operators,	 onnx_pool_operators,	     onnx_reduce_operators,
-	onnx_resize_operators,	 onnx_recurrent_operators,   onnx_einsum_operators,
-	onnx_signal_operators,	 onnx_attention_operators,   onnx_control_operators,
+	onnx_product_operators,	    onnx_elementwise_operators, onnx_constant_operators,
+	onnx_movement_operators,    onnx_quantized_operators,	onnx_index_operators,
+	onnx_norm_operators,	    onnx_pool_operators,	onnx_reduce_operators,
+	onnx_resize_operators,	    onnx_recurrent_operators,	onnx_einsum_operators,
+	onnx_signal_operators,	    onnx_attention_operators,	onnx_control_operators,
+	onnx_grid_sample_operators,
 };
 
 const struct onnx_operator *onnx_find_operator(const char *name)
@@ -149,6 +150,8 @@ struct onnx_tensor *onnx_lower_as(struct onnx *o, const struct onnx_operator *op
 static struct onnx_tensor *lower_builtin(struct onnx *o, const struct onnx_operator *op)
 {
 	uint32_t count = o->node->input_count, required = op->required;
+	const char *foreign = NULL;
+	struct onnx_tensor *first;
 	bool quantized;
 
 	if (op->flags & ONNX_VARIADIC)
@@ -156,12 +159,22 @@ static struct onnx_tensor *lower_builtin(struct onnx *o, const struct onnx_opera
 	for (uint32_t i = 0; i < required; i++)
 		if (!onnx_require(o, o->in[i], "its input %u is missing", i))
 			return NULL;
-	for (uint32_t i = 0; i < count && !(op->flags & ONNX_FOREIGN); i++)
-		if (o->in[i] && o->in[i]->foreign)
-			lower_fail(o->l, NNA_UNSUPPORTED, "the type %s is not supported",
-				   o->in[i]->foreign);
+	for (uint32_t i = 0; i < count && !(op->flags & ONNX_FOREIGN); i++) {
+		if (!o->in[i] || !o->in[i]->foreign)
+			continue;
+		foreign = o->in[i]->foreign;
+		if (!onnx_support(o, onnx_is_float(o->in[i]), "the type %s is not supported",
+				  foreign))
+			return NULL;
+	}
 	quantized = op->flags & ONNX_QUANTIZES && onnx_is_dequantized(o->in[0]);
-	return onnx_lower_as(o, op, count, quantized ? onnx_coming_encoding(o) : NULL);
+	first = onnx_lower_as(o, op, count, quantized ? onnx_coming_encoding(o) : NULL);
+	/* What is computed from doubles is a double. */
+	o->out[0] = first;
+	for (uint32_t i = 0; i < o->node->output_count && foreign; i++)
+		if (o->out[i] && onnx_is_float(o->out[i]))
+			o->out[i] = onnx_standing_for(o, o->out[i], foreign);
+	return o->out[0];
 }
 
 /* False if an input comes from something unsupported, which has been noted already. */

@@ -15,7 +15,7 @@ enum onnx_flags {
 	ONNX_BINARY = 1 << 3,	/* the data inputs are the first two, and not just the first */
 	ONNX_VARIADIC = 1 << 4, /* they are all of them */
 	ONNX_RAW = 1 << 5,	/* it takes its inputs as they are */
-	ONNX_FOREIGN = 1 << 6,	/* it takes constants of a type that is not supported otherwise */
+	ONNX_FOREIGN = 1 << 6,	/* it sees to inputs of a foreign type itself */
 };
 
 /**
@@ -35,10 +35,10 @@ struct onnx_operator {
 
 extern const struct onnx_operator onnx_attention_operators[], onnx_constant_operators[],
 	onnx_control_operators[], onnx_einsum_operators[], onnx_elementwise_operators[],
-	onnx_index_operators[], onnx_movement_operators[], onnx_norm_operators[],
-	onnx_pool_operators[], onnx_product_operators[], onnx_quantized_operators[],
-	onnx_recurrent_operators[], onnx_reduce_operators[], onnx_resize_operators[],
-	onnx_signal_operators[];
+	onnx_grid_sample_operators[], onnx_index_operators[], onnx_movement_operators[],
+	onnx_norm_operators[], onnx_pool_operators[], onnx_product_operators[],
+	onnx_quantized_operators[], onnx_recurrent_operators[], onnx_reduce_operators[],
+	onnx_resize_operators[], onnx_signal_operators[];
 
 /* nodes.c */
 
@@ -69,8 +69,6 @@ struct onnx_tensor *onnx_call(struct onnx *o, const struct onnx_function *functi
 
 /* A scalar of @like's ONNX type. */
 struct onnx_tensor *onnx_scalar(struct onnx *o, double number, const struct onnx_tensor *like);
-/* Zeros of @like's ONNX type and shape. */
-struct onnx_tensor *onnx_zeros(struct onnx *o, const struct onnx_tensor *like);
 /* The int64 matrix of each element's column minus its row. */
 struct onnx_tensor *onnx_diagonals(struct onnx *o, int64_t rows, int64_t columns);
 /* The int64 vector 0, 1, ..., @count - 1. */
@@ -100,6 +98,8 @@ struct onnx_tensor *onnx_broadcast(struct onnx *o, struct onnx_tensor *x, int32_
 #define onnx_broadcast_to(o, x, ...)                                                     \
 	onnx_broadcast(o, x, sizeof((const int64_t[]){ __VA_ARGS__ }) / sizeof(int64_t), \
 		       (const int64_t[]){ __VA_ARGS__ })
+struct onnx_tensor *onnx_broadcast_like(struct onnx *o, struct onnx_tensor *x,
+					const struct onnx_tensor *like);
 /* Cut, or add zeros at the end, so that dimension @axis has @size. */
 struct onnx_tensor *onnx_fit(struct onnx *o, struct onnx_tensor *x, int32_t axis, int64_t size);
 

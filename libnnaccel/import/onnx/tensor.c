@@ -16,6 +16,15 @@ struct onnx_tensor *onnx_alias(struct onnx *o, const struct onnx_tensor *t)
 	return alias;
 }
 
+struct onnx_tensor *onnx_standing_for(struct onnx *o, const struct onnx_tensor *t,
+				      const char *foreign)
+{
+	struct onnx_tensor marked = *t;
+
+	marked.foreign = foreign;
+	return onnx_alias(o, &marked);
+}
+
 struct onnx_tensor *onnx_wrap(struct onnx *o, uint32_t value, struct onnx_order order)
 {
 	struct nna_tensor_desc stored = lower_desc(o->l, value);

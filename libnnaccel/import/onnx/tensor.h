@@ -24,7 +24,8 @@ struct onnx_order {
  * @order: of the stored elements
  * @value: holds them, in any shape; NNA_NONE for a constant that no layer has needed yet
  * @data: a constant's elements where they are known; they outlive the graph and may be unaligned
- * @foreign: the name of the type that a constant was converted from when it was loaded, or NULL
+ * @foreign: NULL, or the name of its real ONNX type, where @type only stands in for that: fp32 for
+ *           double, and 8 bits for 4
  * @reordered: copies of it in other orders
  * @plain: a copy with no quantization
  */
@@ -49,6 +50,9 @@ struct onnx_tensor *onnx_wrap_data(struct onnx *o, const struct nna_tensor_desc 
 				   const void *data);
 /* Another record for the same elements, to be changed. */
 struct onnx_tensor *onnx_alias(struct onnx *o, const struct onnx_tensor *t);
+/* The same, with @foreign set. */
+struct onnx_tensor *onnx_standing_for(struct onnx *o, const struct onnx_tensor *t,
+				      const char *foreign);
 /* A graph value with @t's elements, and its dimensions in @order. */
 uint32_t onnx_value_in(struct onnx *o, struct onnx_tensor *t, struct onnx_order order);
 /* In the order that it has, and in ONNX's. These two give NNA_NONE for NULL. */
