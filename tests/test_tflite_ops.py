@@ -20,7 +20,7 @@ import tflite_cases_nn  # noqa: F401
 from harness import CPU, REF, assert_all_close, assert_close, assert_same_bytes, run
 from tflite_random import CASES, RandomGraph, encode
 from tflite_runners import run_library, run_litert
-from tflite_writer import serialize
+from tflite_writer import Graph, serialize
 
 SEEDS = range(int(os.environ.get("NNACCEL_TEST_SEEDS", "1")))
 INSTANCES = 8
@@ -54,6 +54,15 @@ def check(graph, actual, expected, lsb=0):
         pytest.fail("\n".join(wrong), pytrace=False)
 
 
+def oracle(name, graph, model, runs):
+    if name not in STATEFUL:
+        return run_litert(model, runs, resolver=ORACLES.get(name, OpResolverType.BUILTIN_REF))
+    # LiteRT's answer for an LSTM can change with its neighbours in the model, so each runs alone.
+    models = [serialize(Graph(graph.inputs, [], [op], op[2])) for op in graph.operators]
+    results = [run_litert(one, runs) for one in models]
+    return [sum(outputs, []) for outputs in zip(*results, strict=True)]
+
+
 def integers(outputs):
     return [y for y in outputs if y.dtype.kind != "f"]
 
@@ -64,8 +73,7 @@ def test_ref(name, seed):
     graph, model = build([name] * INSTANCES, seed)
     actual = run(model, graph.feeds, REF).outputs
     if not graph.expected:
-        resolver = ORACLES.get(name, OpResolverType.BUILTIN_REF)
-        check(graph, actual, run_litert(model, [graph.feeds], resolver=resolver)[0])
+        check(graph, actual, oracle(name, graph, model, [graph.feeds])[0])
         return
     expected = [
         encode(real, y.dtype, y.quant) if y.quant else real.astype(y.dtype)
@@ -105,7 +113,7 @@ def test_emulated_cpu(target, group, seed):
 def test_state_carries_over_until_it_is_reset(name, seed):
     graph, model = build([name] * INSTANCES, seed)
     runs = [[graph.rng.permuted(x, axis=-1) for x in graph.feeds] for _ in range(3)]
-    expected = run_litert(model, runs)
+    expected = oracle(name, graph, model, runs)
     *actual, again = run_library(model, [*runs, None, runs[0]], expected[0], "ref")
     for got, want in zip(actual, expected, strict=True):
         check(graph, got, want)
