@@ -18,12 +18,13 @@ static struct cpu_tensor **operands(struct cpu_build *b, struct cpu_tensor *cons
 	return list;
 }
 
-static void emit_layers(struct cpu_build *b, const struct nna_network *net)
+/* Returns the tensor of each value. */
+static struct cpu_tensor **emit_layers(struct cpu_build *b, const struct nna_network *net)
 {
 	struct cpu_tensor **tensors = cpu_alloc(b, struct cpu_tensor *, net->value_count);
 
 	if (!tensors)
-		return;
+		return NULL;
 	for (uint32_t i = 0; i < net->value_count; i++) {
 		tensors[i] = cpu_new_tensor(b, &net->values[i].desc);
 		tensors[i]->data = net->values[i].data;
@@ -50,6 +51,7 @@ static void emit_layers(struct cpu_build *b, const struct nna_network *net)
 			if (step.out[i]->port != NNA_NONE)
 				cpu_need(b, step.out[i]);
 	}
+	return tensors;
 }
 
 static void create_steps(struct cpu_build *b)
@@ -154,6 +156,7 @@ enum nna_status cpu_create_workload(void *device, const struct nna_partition *pa
 {
 	const struct nna_network *net = partition->network;
 	struct cpu_workload *w = new_array(struct cpu_workload, 1);
+	struct cpu_tensor **tensors;
 	struct cpu_build b = {
 		.exact = partition->options->flags & NNA_EXACT,
 		.frugal = partition->frugal,
@@ -168,7 +171,7 @@ enum nna_status cpu_create_workload(void *device, const struct nna_partition *pa
 	b.isa = w->device->isa;
 	b.heap = &w->heap;
 
-	emit_layers(&b, net);
+	tensors = emit_layers(&b, net);
 	if (!b.status)
 		cpu_fuse_additions(&b, workload->kernels);
 	if (!b.status)
@@ -188,6 +191,8 @@ enum nna_status cpu_create_workload(void *device, const struct nna_partition *pa
 	}
 	workload->priv = w;
 	workload->weight_bytes = w->weight_bytes + trim_constants(&b);
+	for (uint32_t i = 0; i < net->value_count; i++)
+		workload->copied[i] = !tensors[i]->readers;
 	workload->scratch_bytes = w->arena_bytes + w->threads * w->thread_bytes;
 	return NNA_OK;
 }

@@ -314,9 +314,10 @@ struct winograd_kernels {
 };
 
 #define MOST_CELL_BITS 6
+#define MOST_LSTM_SHIFT 13
 
 /**
- * struct integer_lstm - one step of one batch row. The multipliers are below 1.
+ * struct integer_lstm - one step of one batch row.
  * @cells: how many
  * @offsets: of each gate in the sums
  * @coupled: there is no input gate

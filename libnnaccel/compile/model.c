@@ -35,11 +35,12 @@ static enum nna_status create_workload(struct nna_model *model, struct workload 
 	const struct backend *backend = workload->backend;
 	struct nna_partition partition = { &workload->net, &model->options, frugal };
 	const char **kernels = heap_array(&model->heap, const char *, workload->net.layer_count);
+	bool *copied = heap_array(&model->heap, bool, workload->net.value_count);
 	enum nna_status status;
 
-	if (!kernels)
+	if (!kernels || !copied)
 		return nna_no_memory();
-	workload->made = (struct nna_workload){ .kernels = kernels };
+	workload->made = (struct nna_workload){ .kernels = kernels, .copied = copied };
 	status = backend->ops->create_workload(backend->device.priv, &partition, &workload->made);
 	if (status)
 		return workload_fail(status, workload);
@@ -47,6 +48,22 @@ static enum nna_status create_workload(struct nna_model *model, struct workload 
 	for (uint32_t i = 0; i < workload->net.layer_count; i++)
 		model->placements[workload->first_layer + i].kernel = kernels[i] ? kernels[i] : "";
 	return NNA_OK;
+}
+
+/* A folded constant stays only if a run or a callback may read it. */
+static void find_needed_constants(struct nna_model *model)
+{
+	struct nna_graph *graph = model->graph;
+
+	for (uint32_t i = 0; i < graph->net.value_count; i++)
+		graph->facts[i].needed = graph->facts[i].output ||
+					 (model->options.flags & NNA_LAYER_BY_LAYER);
+	for (uint32_t i = 0; i < model->workload_count; i++) {
+		const struct workload *workload = &model->workloads[i];
+
+		for (uint32_t j = 0; j < workload->net.value_count; j++)
+			graph->facts[workload->model_values[j]].needed |= !workload->made.copied[j];
+	}
 }
 
 static enum nna_status write_report(struct nna_model *model)
@@ -63,8 +80,9 @@ static enum nna_status write_report(struct nna_model *model)
 		.workload_count = model->workload_count,
 		.workloads = workloads,
 	};
+	find_needed_constants(model);
 	for (uint32_t i = 0; i < graph->net.value_count; i++)
-		if (graph->facts[i].folded)
+		if (graph->facts[i].folded && graph->facts[i].needed)
 			report->weight_bytes += nna_desc_bytes(&graph->values[i].desc);
 	for (uint32_t i = 0; i < model->pool_count; i++)
 		report->context_bytes += model->pools[i].size;
@@ -163,11 +181,15 @@ enum nna_status nna_compile(struct nna_runtime *runtime, struct nna_graph *graph
 		status = cut_partitions(new);
 	if (!status)
 		status = build_within_budget(new);
-	if (status)
+	if (status) {
 		nna_model_release(new);
-	else
-		*model = new;
-	return status;
+		return status;
+	}
+	for (uint32_t i = 0; i < new->graph->net.value_count; i++)
+		if (!new->graph->facts[i].needed)
+			graph_free_folded(new->graph, i);
+	*model = new;
+	return NNA_OK;
 }
 
 void nna_model_release(struct nna_model *model)

@@ -32,6 +32,7 @@ struct port {
 struct workload {
 	const struct backend *backend;
 	struct nna_network net;
+	const uint32_t *model_values; /* for each of its own */
 	struct nna_workload made;
 	bool created;
 	uint32_t first_layer, scratch;

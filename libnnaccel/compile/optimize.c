@@ -65,13 +65,8 @@ static void drop_unused(struct rewriter *r)
 
 static void release_constant(struct rewriter *r, uint32_t value)
 {
-	struct value_facts *facts = &r->graph->facts[value];
-
-	if (r->uses[value] || !facts->folded)
-		return;
-	free(facts->folded);
-	facts->folded = NULL;
-	r->graph->values[value].data = NULL;
+	if (!r->uses[value])
+		graph_free_folded(r->graph, value);
 }
 
 static enum nna_status fold_constants(struct rewriter *r)

@@ -88,7 +88,8 @@ static enum nna_status cut(struct cutter *c, struct workload *workload)
 	}
 	values = heap_array(&model->heap, struct nna_value, c->count);
 	ports = heap_array(&model->heap, uint32_t, c->count);
-	if (!values || !ports)
+	workload->model_values = heap_copy(&model->heap, c->global, c->count * sizeof(*c->global));
+	if (!values || !ports || !workload->model_values)
 		return nna_no_memory();
 	for (uint32_t i = 0; i < c->count; i++) {
 		values[i] = model->graph->values[c->global[i]];

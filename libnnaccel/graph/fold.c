@@ -36,6 +36,16 @@ enum nna_status graph_fold_layer(struct nna_graph *graph, const struct nna_layer
 	return status ? layer_fail(status, layer) : NNA_OK;
 }
 
+void graph_free_folded(struct nna_graph *graph, uint32_t value)
+{
+	if (!graph->facts[value].folded)
+		return;
+	free(graph->facts[value].folded);
+	graph->facts[value].folded = NULL;
+	graph->values[value].data = NULL;
+	graph->values[value].dropped = true;
+}
+
 /* A layer that waits for its inputs to be computed, and the next one to look at. */
 struct frame {
 	uint32_t layer, input;

@@ -12,6 +12,7 @@
 struct value_facts {
 	void *folded; /* its data, when that was computed here and must be freed */
 	bool foldable, output;
+	bool needed; /* in a compiled model: its data must stay */
 };
 
 struct graph_state {
@@ -42,5 +43,7 @@ enum nna_status layer_fail(enum nna_status status, const struct nna_layer *layer
 
 /* Run a layer whose inputs all have data, and give its outputs theirs. */
 enum nna_status graph_fold_layer(struct nna_graph *graph, const struct nna_layer *layer);
+/* Free the data of a value if it was computed for this graph. */
+void graph_free_folded(struct nna_graph *graph, uint32_t value);
 
 #endif

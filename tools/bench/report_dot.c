@@ -59,7 +59,7 @@ static void write_edge(FILE *file, const struct nna_network *network, uint32_t i
 {
 	const struct nna_value *value = index == NNA_NONE ? NULL : &network->values[index];
 
-	if (!value || value->data)
+	if (!value || value->data || value->dropped)
 		return;
 	if (value->producer == NNA_NONE) {
 		write_port(file, "value", index, value->name);

@@ -75,13 +75,23 @@ KERNEL_INLINE vi load_sums(const int32_t *from, size_t count)
 	return (vi)vf_load_some((const float *)from, count);
 }
 
+/* Held to 17 bits, which saturates whatever 16-bit value it is added to. */
+KERNEL_INLINE vi rescale(vi x, struct multiplier m)
+{
+	if (m.shift > 0) {
+		x = bound(x, -(1 << 17), 1 << 17) * (1 << m.shift);
+		m.shift = 0;
+	}
+	return bound(vi_rescale(x, m), -(1 << 16), 1 << 16);
+}
+
 KERNEL_INLINE vi gate(const struct integer_lstm *l, enum nna_gate which, size_t at)
 {
 	size_t offset = l->offsets[which] + at, count = l->cells - at;
-	vi from_x = saturate(vi_rescale(load_sums(l->x_sums + offset, count), l->x_scales[which]));
-	vi from_h = vi_rescale(load_sums(l->h_sums + offset, count), l->h_scales[which]);
+	vi from_x = saturate(rescale(load_sums(l->x_sums + offset, count), l->x_scales[which]));
+	vi from_h = rescale(load_sums(l->h_sums + offset, count), l->h_scales[which]);
 
-	return saturate(from_x + bound(from_h, -(1 << 16), 1 << 16));
+	return saturate(from_x + from_h);
 }
 
 void PER_ISA(integer_lstm_step)(const struct integer_lstm *l)
@@ -95,7 +105,7 @@ void PER_ISA(integer_lstm_step)(const struct integer_lstm *l)
 
 		c = bound(c, l->cell_low, l->cell_high);
 		h = sigmoid(gate(l, NNA_GATE_OUTPUT, at)) * hyperbolic_tangent(c, l->cell_bits);
-		h = bound(vi_rescale(h, l->to_hidden), -512, 512);
+		h = rescale(h, l->to_hidden);
 		vf_store_some((float *)l->c + at, (vf)c, l->cells - at);
 		vb_store_part(
 			l->h + at,

@@ -289,10 +289,10 @@ static struct cpu_tensor *stack_gates(struct cpu_build *b, const struct cpu_step
 	return all;
 }
 
-static bool is_fraction(struct multiplier *m, float value)
+static bool fits(struct multiplier *m, float value)
 {
 	*m = fixed_multiplier(value);
-	return m->shift <= 0;
+	return m->shift <= MOST_LSTM_SHIFT;
 }
 
 /* The form that converters write: no peepholes, norms or projection, and symmetric weights. */
@@ -322,10 +322,10 @@ static bool plan_integer(const struct cpu_step *step, struct integer_lstm *l)
 		if (!cpu_is_q8(w) || !cpu_is_q8(r) || w->desc.type != NNA_I8 ||
 		    r->desc.type != NNA_I8 || w->desc.quant.zero_point[0] ||
 		    r->desc.quant.zero_point[0] || (bias && bias->desc.type != NNA_I32) ||
-		    !is_fraction(&l->x_scales[gate],
-				 quant_scale(&w->desc, 0) * quant_scale(&x->desc, 0) / 0x1p-12f) ||
-		    !is_fraction(&l->h_scales[gate],
-				 quant_scale(&r->desc, 0) * quant_scale(&h->desc, 0) / 0x1p-12f))
+		    !fits(&l->x_scales[gate],
+			  quant_scale(&w->desc, 0) * quant_scale(&x->desc, 0) / 0x1p-12f) ||
+		    !fits(&l->h_scales[gate],
+			  quant_scale(&r->desc, 0) * quant_scale(&h->desc, 0) / 0x1p-12f))
 			return false;
 	}
 	l->cell_bits = 15 + (int)lroundf(log2f(quant_scale(&c->desc, 0)));
@@ -334,8 +334,7 @@ static bool plan_integer(const struct cpu_step *step, struct integer_lstm *l)
 	l->cell_low = clip >= 1 ? -l->cell_high : INT16_MIN;
 	l->hidden_zero = p->hidden_zero_point + 128;
 	return l->cell_bits >= 0 && l->cell_bits <= MOST_CELL_BITS && l->hidden_zero >= 0 &&
-	       l->hidden_zero <= UINT8_MAX &&
-	       is_fraction(&l->to_hidden, 0x1p-30f / p->hidden_scale);
+	       l->hidden_zero <= UINT8_MAX && fits(&l->to_hidden, 0x1p-30f / p->hidden_scale);
 }
 
 /* Whether the inputs from @first on are constant, but for one that must be absent. */

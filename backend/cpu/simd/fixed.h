@@ -13,7 +13,7 @@ KERNEL_INLINE vi vi_shift_round(vi x, vi shift)
 	return (x >> shift) - ((x & mask) > (mask >> 1) - (x < 0));
 }
 
-/* By a multiplier below 1, whose shift is to the right. */
+/* By a multiplier below 1. */
 KERNEL_INLINE vi vi_rescale(vi x, struct multiplier m)
 {
 	return vi_shift_round(vi_mul_high(x, vi_splat(m.mantissa)), vi_splat(-m.shift));

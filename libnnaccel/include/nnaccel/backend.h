@@ -47,6 +47,8 @@ struct nna_partition {
  * struct nna_workload - filled by create_workload()
  * @priv: handed to the other calls
  * @kernels: comes with a slot per layer, for a name that lives as long as the workload
+ * @copied: comes with a slot per value; set for the constants that it will never read again,
+ *          so that those which were folded can be freed
  * @weight_bytes: memory that the workload holds
  * @scratch_bytes: memory for the runtime to lend while it runs; no contents survive a run
  * @instance_bytes: memory that each instance allocates for itself
@@ -54,6 +56,7 @@ struct nna_partition {
 struct nna_workload {
 	void *priv;
 	const char **kernels;
+	bool *copied;
 	size_t weight_bytes, scratch_bytes, instance_bytes;
 };
 

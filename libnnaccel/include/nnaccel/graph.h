@@ -20,12 +20,14 @@ struct nna_graph;
  * @desc: its type and shape
  * @data: the packed elements of a constant, aligned to their size; else NULL
  * @producer: index of the layer that writes it, or NNA_NONE
+ * @dropped: in a compiled model, a constant with no @data, as its backend has a packed copy
  */
 struct nna_value {
 	const char *name;
 	struct nna_tensor_desc desc;
 	const void *data;
 	uint32_t producer;
+	bool dropped;
 };
 
 /* @id is the layer's place in the graph as it was built; it stays through every rewrite. */

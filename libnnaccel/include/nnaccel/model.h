@@ -79,7 +79,10 @@ NNA_API enum nna_status nna_compile(struct nna_runtime *runtime, struct nna_grap
 /* Contexts keep their model alive. */
 NNA_API void nna_model_release(struct nna_model *model);
 
-/* The graph after folding and fusion. Its inputs and outputs keep their order and names. */
+/*
+ * The graph after folding and fusion. Its inputs and outputs keep their order and names. With
+ * NNA_LAYER_BY_LAYER, every constant that a layer reads keeps its data.
+ */
 NNA_API const struct nna_network *nna_model_network(const struct nna_model *model);
 NNA_API const struct nna_model_report *nna_model_report(const struct nna_model *model);
 
