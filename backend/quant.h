@@ -81,6 +81,27 @@ static inline int32_t quant_softmax_power(const struct nna_tensor_desc *x, float
 	return (int32_t)lrint(ldexp(exp(-(double)beta * quant_scale(x, 0) * distance), 24));
 }
 
+/* A row quantized on the fly is roundf(x * inverse) + zero, held within @low and 127. */
+struct quant_row {
+	float scale, inverse;
+	int32_t zero, low;
+};
+
+/* For a row from @min to @max, which take in 0. Every rounding here is LiteRT's. */
+static inline struct quant_row quant_row(enum nna_dynamic_quant kind, float min, float max)
+{
+	double scale = (double)(max - min) / UINT8_MAX, zero;
+	float reach = fmaxf(-min, max);
+
+	if (min >= max)
+		return (struct quant_row){ 1, 1, 0, INT8_MIN };
+	if (kind == NNA_DYNAMIC_SYMMETRIC)
+		return (struct quant_row){ reach / INT8_MAX, INT8_MAX / reach, 0, -INT8_MAX };
+	zero = -min + scale < max ? INT8_MIN - min / scale : INT8_MAX - max / scale;
+	return (struct quant_row){ (float)scale, 1 / (float)scale,
+				   (int32_t)fmax(round(zero), INT8_MIN), INT8_MIN };
+}
+
 struct quant_add {
 	int32_t a_multiplier, b_multiplier, bias, shift;
 };

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Sums of products, and quantizing their input on the fly. */
+#include "backend/quant.h"
 #include "backend/ref/dot.h"
 
 /* Whole models spend their time here, so the usual types are spared a switch per element. */
@@ -42,7 +43,8 @@ struct tensor ref_dynamic_row(struct row x, size_t count, enum nna_dynamic_quant
 			      int8_t *bytes)
 {
 	struct tensor q = ref_array(NNA_I8, bytes, x.of->count);
-	float min = 0, max = 0, inverse = 1;
+	struct quant_row coding;
+	float min = 0, max = 0;
 
 	if (kind == NNA_DYNAMIC_NONE)
 		return *x.of;
@@ -50,21 +52,13 @@ struct tensor ref_dynamic_row(struct row x, size_t count, enum nna_dynamic_quant
 		min = fminf(min, get_real(x.of, x.start + i * x.step));
 		max = fmaxf(max, get_real(x.of, x.start + i * x.step));
 	}
-	if (min < max && kind == NNA_DYNAMIC_SYMMETRIC) {
-		q.scale = fmaxf(-min, max) / INT8_MAX;
-		q.low = -INT8_MAX;
-		inverse = INT8_MAX / fmaxf(-min, max);
-	} else if (min < max) {
-		double scale = (double)(max - min) / UINT8_MAX;
-
-		q.scale = (float)scale;
-		/* From the end that lies nearer to 0. */
-		q.zero = (int32_t)to_int(round(-min + scale < max ? INT8_MIN - min / scale :
-								    INT8_MAX - max / scale));
-		inverse = 1 / q.scale;
-	}
+	coding = quant_row(kind, min, max);
+	q.scale = coding.scale;
+	q.zero = coding.zero;
+	q.low = coding.low;
 	for (size_t i = 0, at = x.start; i < count; i++, at += x.step)
-		ref_set_int(&q, at, to_int(roundf(get_real(x.of, at) * inverse) + (float)q.zero));
+		ref_set_int(&q, at,
+			    to_int(roundf(get_real(x.of, at) * coding.inverse) + (float)q.zero));
 	q.quantized = true;
 	return q;
 }

@@ -217,7 +217,7 @@ static void to_steps(float *to, const float *from, size_t count, enum nna_dynami
 		     struct coding *coding)
 {
 	vf below = { 0 }, above = { 0 };
-	float min, max, zero;
+	struct quant_row row;
 
 	for (size_t i = 0; i < count; i += LANES) {
 		vf v = vf_load_some(from + i, count - i);
@@ -225,26 +225,13 @@ static void to_steps(float *to, const float *from, size_t count, enum nna_dynami
 		below = vf_select(-v > below, -v, below);
 		above = vf_select(v > above, v, above);
 	}
-	min = -vf_largest(below);
-	max = vf_largest(above);
-	*coding = (struct coding){ NNA_I8, 1, 1, 0, INT8_MIN, INT8_MAX };
-	if (min < max && kind == NNA_DYNAMIC_SYMMETRIC) {
-		coding->scale = fmaxf(-min, max) / INT8_MAX;
-		coding->inverse = INT8_MAX / fmaxf(-min, max);
-		coding->low = -INT8_MAX;
-	} else if (min < max) {
-		double scale = ((double)max - min) / UINT8_MAX;
+	row = quant_row(kind, -vf_largest(below), vf_largest(above));
+	*coding = (struct coding){ NNA_I8, row.scale, row.inverse, row.zero, row.low, INT8_MAX };
 
-		coding->scale = (float)scale;
-		coding->inverse = 1 / coding->scale;
-		coding->zero = (int32_t)fmax(round(INT8_MIN - min / scale), INT8_MIN);
-	}
-
-	zero = (float)coding->zero;
 	for (size_t i = 0; i < count; i += LANES) {
-		vf v = zero + vf_load_some(from + i, count - i) * coding->inverse;
+		vf v = vf_load_some(from + i, count - i) * coding->inverse;
 
-		v = vf_copy_sign(vf_floor(vf_abs(v) + 0x1.fffffep-2f), v);
+		v = vf_copy_sign(vf_floor(vf_abs(v) + 0x1.fffffep-2f), v) + (float)row.zero;
 		v = vf_clamp(v, coding->low, coding->high);
 		vf_store_some(to + i, (vf)((vi)v & (v >= coding->low)), count - i);
 	}
