@@ -1,15 +1,26 @@
 // SPDX-License-Identifier: MIT
 /*
- * Print the table of docs/operators.md: for each operator and each backend that is named, the
- * types in which the backend compiles a sample layer.
+ * Print the table of docs/operators.md: for each operator and each backend, the types in which it
+ * takes a sample layer. The arguments are "ref", then other ids or the paths of plugins.
  */
+#include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
+
+#include <nnaccel/backend.h>
 
 #include "base.h"
 #include "tests/unit/samples.h"
 
+/* @plugin is NULL for a backend that is linked in. */
+struct column {
+	const char *id;
+	const struct nna_backend *plugin;
+	struct nna_device device;
+};
+
 static struct nna_runtime *runtime;
+static struct column *columns;
 
 /* NULL if the builder has no such layer, or if the form makes no difference to it. */
 static struct nna_graph *build(const struct sample *sample, uint32_t kind, enum form_index form)
@@ -26,40 +37,53 @@ static struct nna_graph *build(const struct sample *sample, uint32_t kind, enum 
 	return NULL;
 }
 
-static bool compiles(struct nna_graph *graph, const char *backend)
-{
-	struct nna_compile_options options = { sizeof(options), backend, .threads = 1 };
-	struct nna_model *model;
-	enum nna_status status = nna_compile(runtime, graph, &options, &model);
+enum answer {
+	NO,
+	YES,
+	ON_REFERENCE_LOOPS,
+};
 
-	if (!status)
-		nna_model_release(model);
-	if (status && status != NNA_UNSUPPORTED) {
-		fprintf(stderr, "%s\n", nna_error());
-		exit(1);
-	}
-	return !status;
+static enum answer ask(const struct column *column, struct nna_graph *graph)
+{
+	struct nna_compile_options options = { sizeof(options), column->id, .threads = 1 };
+	const struct nna_network *network = nna_graph_network(graph);
+	enum answer answer = YES;
+	struct nna_model *model;
+
+	if (column->plugin)
+		return column->plugin->supports(column->device.priv, network, network->layers,
+						&options) ?
+			       NO :
+			       YES;
+	if (nna_compile(runtime, graph, &options, &model))
+		return NO;
+	if (!strcmp(nna_model_report(model)->placements->kernel, "reference_loops"))
+		answer = ON_REFERENCE_LOOPS;
+	nna_model_release(model);
+	return answer;
 }
 
-static void print_cell(struct nna_graph *const *graphs, const char *backend, bool may_abridge)
+static void print_cell(const struct column *column, struct nna_graph *const *graphs)
 {
-	bool takes[FORM_COUNT], all = may_abridge;
+	enum answer answers[FORM_COUNT];
 	const char *separator = " ";
+	bool all = column != columns;
 
 	for (int form = 0; form < FORM_COUNT; form++) {
-		takes[form] = graphs[form] && compiles(graphs[form], backend);
-		all &= takes[form] || !graphs[form];
+		answers[form] = graphs[form] ? ask(column, graphs[form]) : NO;
+		all &= answers[form] == YES || !graphs[form];
 	}
 	for (int form = 0; !all && form < FORM_COUNT; form++) {
-		if (takes[form]) {
-			printf("%s%s", separator, forms[form].name);
+		if (answers[form] != NO) {
+			printf(answers[form] == YES ? "%s%s" : "%s(%s)", separator,
+			       forms[form].name);
 			separator = ", ";
 		}
 	}
 	printf(all ? " all |" : " |");
 }
 
-static void print_row(const struct sample *sample, uint32_t kind, char **backends)
+static void print_row(const struct sample *sample, uint32_t kind)
 {
 	struct nna_graph *graphs[FORM_COUNT];
 	const char *name = sample->name;
@@ -74,40 +98,45 @@ static void print_row(const struct sample *sample, uint32_t kind, char **backend
 		}
 	}
 	printf("| %s |", name);
-	for (char **backend = backends; *backend; backend++)
-		print_cell(graphs, *backend, backend != backends);
+	for (const struct column *column = columns; column->id; column++)
+		print_cell(column, graphs);
 	printf("\n");
 	for (int form = 0; form < FORM_COUNT; form++)
 		nna_graph_release(graphs[form]);
 }
 
-/* A backend with no device would look like one that takes nothing. */
-static const char *why_unavailable(const char *id)
+/* A plugin whose device is absent is asked without one. */
+static bool open_column(struct column *column, const char *name)
 {
-	for (uint32_t i = 0; i < nna_runtime_backend_count(runtime); i++) {
-		const struct nna_backend_info *info = nna_runtime_backend(runtime, i);
+	const struct nna_backend *(*entry)(void);
+	void *library;
 
-		if (!strcmp(info->id, id))
-			return info->available ? NULL : info->detail;
+	column->id = name;
+	if (!strchr(name, '/'))
+		return true;
+	library = dlopen(name, RTLD_NOW);
+	entry = library ? dlsym(library, "nnaccel_backend") : NULL;
+	if (!entry) {
+		fprintf(stderr, "%s\n", dlerror());
+		return false;
 	}
-	return "it is not built";
+	column->plugin = entry();
+	column->id = column->plugin->id;
+	if (column->plugin->open && column->plugin->open(&column->device))
+		column->device.priv = NULL;
+	return true;
 }
 
 int main(int argc, char **argv)
 {
-	if (nna_runtime_create(NULL, &runtime)) {
-		fprintf(stderr, "%s\n", nna_error());
+	columns = new_array(struct column, argc);
+	if (!columns || nna_runtime_create(NULL, &runtime))
 		return 1;
-	}
 	printf("| layer |");
 	for (int i = 1; i < argc; i++) {
-		const char *reason = why_unavailable(argv[i]);
-
-		if (reason) {
-			fprintf(stderr, "%s: %s\n", argv[i], reason);
+		if (!open_column(&columns[i - 1], argv[i]))
 			return 1;
-		}
-		printf(" `%s` |", argv[i]);
+		printf(" `%s` |", columns[i - 1].id);
 	}
 	printf("\n|");
 	for (int i = 0; i < argc; i++)
@@ -115,7 +144,6 @@ int main(int argc, char **argv)
 	printf("\n");
 	for (const struct sample *sample = samples; sample < samples + sample_count; sample++)
 		for (uint32_t kind = 0; kind < MAX(sample->kinds, 1); kind++)
-			print_row(sample, kind, argv + 1);
-	nna_runtime_release(runtime);
+			print_row(sample, kind);
 	return 0;
 }

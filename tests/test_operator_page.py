@@ -9,14 +9,14 @@ from harness import BUILD, ROOT, VULKAN, require
 
 PAGE = ROOT / "docs/operators.md"
 PROGRAM = BUILD / "tests/operator_table"
-BACKENDS = ["ref", "cpu"]
+PLUGINS = [BUILD / f"lib/nnaccel/{name}.so" for name in ("ethosu",)]
 
 
 def current_page():
-    for path in (PROGRAM, *VULKAN.needs):
+    for path in (PROGRAM, *PLUGINS, *VULKAN.needs):
         require(Path(path).exists(), f"{path} is missing")
     table = subprocess.check_output(
-        [PROGRAM, *BACKENDS], env={**os.environ, **VULKAN.env}, encoding="utf-8"
+        [PROGRAM, "ref", "cpu", *PLUGINS], env={**os.environ, **VULKAN.env}, encoding="utf-8"
     )
     return PAGE.read_text().partition("| layer |")[0] + table
 
