@@ -9,7 +9,7 @@ from harness import BUILD, ROOT, VULKAN, require
 
 PAGE = ROOT / "docs/operators.md"
 PROGRAM = BUILD / "tests/operator_table"
-PLUGINS = [BUILD / f"lib/nnaccel/{name}.so" for name in ("ethosu",)]
+PLUGINS = [BUILD / f"lib/nnaccel/{name}.so" for name in ("vulkan", "ethosu")]
 
 
 def current_page():

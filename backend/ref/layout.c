@@ -136,15 +136,14 @@ struct picker {
 	struct nna_gather_params params;
 	struct tensor x, index;
 	size_t run;
-	size_t per_batch;  /* picks that share their batch dimensions, or their lane for an axis */
+	size_t per_batch;  /* indices that share their batch dimensions; 0 for elements */
 	int32_t depth;	   /* coordinates in one index */
 	struct walk lanes; /* for elements: where each index has its lane in x */
 };
 
 static struct picker start_picking(const struct job *job, struct nna_gather_params p)
 {
-	struct picker k = { p,	      ref_input(job, 0), ref_input(job, 1),
-			    .run = 1, .per_batch = 1,	 .depth = 1 };
+	struct picker k = { p, ref_input(job, 0), ref_input(job, 1), .run = 1, .depth = 1 };
 
 	if (p.kind == NNA_INDEX_ELEMENTS) {
 		k.lanes = broadcast_walk(&k.x, &k.x);
@@ -167,7 +166,7 @@ static enum nna_status pick(struct picker *k, size_t n, size_t *start)
 	const struct nna_gather_params *p = &k->params;
 	size_t place = 0;
 
-	if (p->kind != NNA_INDEX_ELEMENTS) {
+	if (k->per_batch) {
 		place = n / k->per_batch;
 		n = place / dims_product(&k->x, p->batch_dims, p->axis) * k->per_batch +
 		    n % k->per_batch;
@@ -190,7 +189,7 @@ enum nna_status ref_gather(const struct job *job)
 	struct picker k = start_picking(job, job->params->gather);
 	struct tensor y = ref_output(job, 0);
 
-	for (size_t n = 0, start; n < y.count / k.run; n++) {
+	for (size_t n = 0, start; n * k.run < y.count; n++) {
 		if (pick(&k, n, &start))
 			return NNA_INVALID;
 		move(&y, n * k.run, &k.x, start, k.run);
@@ -221,7 +220,7 @@ enum nna_status ref_scatter(const struct job *job)
 	struct tensor updates = ref_input(job, 2), y = ref_output(job, 0);
 
 	move(&y, 0, &k.x, 0, y.count);
-	for (size_t n = 0, start; n < updates.count / k.run; n++) {
+	for (size_t n = 0, start; n * k.run < updates.count; n++) {
 		if (pick(&k, n, &start))
 			return NNA_INVALID;
 		for (size_t i = 0; i < k.run; i++)

@@ -30,6 +30,7 @@ static struct nna_context *context_for(struct nna_graph *graph, const char *back
 	return context;
 }
 
+/* @inputs ends with NULL. */
 static enum nna_status run_trial(const void *const *inputs, void *output)
 {
 	struct nna_context *context;
@@ -39,7 +40,7 @@ static enum nna_status run_trial(const void *const *inputs, void *output)
 
 	must(trial_build(&trial, &graph));
 	context = context_for(graph, "ref");
-	for (uint32_t i = 0; (tensor = nna_context_input(context, i)); i++)
+	for (uint32_t i = 0; inputs[i] && (tensor = nna_context_input(context, i)); i++)
 		must(nna_tensor_write(tensor, inputs[i], nna_desc_bytes(nna_tensor_desc(tensor))));
 	status = nna_context_run(context);
 	tensor = nna_context_output(context, 0);
@@ -63,7 +64,7 @@ static enum nna_status run(struct sample sample, enum nna_type from, enum nna_ty
 }
 
 #define LAYER(op, inputs, ...) ((struct sample){ NULL, NNA_OP_##op, inputs, "x", __VA_ARGS__ })
-#define DATA(...) ((const void *[]){ __VA_ARGS__ })
+#define DATA(...) ((const void *[]){ __VA_ARGS__, NULL })
 #define ARRAY(type, ...) ((type[]){ __VA_ARGS__ })
 
 #define gives(layer, from, to, inputs, expected)                   \
