@@ -18,9 +18,9 @@ import tflite_cases_layout  # noqa: F401
 import tflite_cases_math  # noqa: F401
 import tflite_cases_nn  # noqa: F401
 from harness import CPU, REF, assert_all_close, assert_close, assert_same_bytes, run
-from tflite_random import CASES, RandomGraph, encode
+from tflite_random import CASES, RandomGraph, encode, like
 from tflite_runners import run_library, run_litert
-from tflite_writer import Graph, serialize
+from tflite_writer import Graph, ints, serialize
 
 SEEDS = range(int(os.environ.get("NNACCEL_TEST_SEEDS", "1")))
 INSTANCES = 8
@@ -54,13 +54,23 @@ def check(graph, actual, expected, lsb=0):
         pytest.fail("\n".join(wrong), pytrace=False)
 
 
+def as_sequences(graph):
+    """The same float LSTMs, each over a sequence of one step."""
+    other = Graph(graph.inputs, outputs=graph.outputs)
+    for _, (x, *rest), outputs, _, _, options in graph.operators:
+        step = other.op("EXPAND_DIMS", [x, ints(0)], like(x))
+        y = other.op(
+            "UNIDIRECTIONAL_SEQUENCE_LSTM", [step, *rest], like(x), timeMajor=True, **options
+        )
+        other.op("SQUEEZE", [y], outputs, squeezeDims=[0])
+    return other
+
+
 def oracle(name, graph, model, runs):
-    if name not in STATEFUL:
-        return run_litert(model, runs, resolver=ORACLES.get(name, OpResolverType.BUILTIN_REF))
-    # LiteRT's answer for an LSTM can change with its neighbours in the model, so each runs alone.
-    models = [serialize(Graph(graph.inputs, [], [op], op[2])) for op in graph.operators]
-    results = [run_litert(one, runs) for one in models]
-    return [sum(outputs, []) for outputs in zip(*results, strict=True)]
+    # LiteRT's single-step float LSTM writes past its scratch buffer, into this process's heap.
+    if name == "LSTM-f32":
+        model = serialize(as_sequences(graph))
+    return run_litert(model, runs, resolver=ORACLES.get(name, OpResolverType.BUILTIN_REF))
 
 
 def integers(outputs):
