@@ -199,6 +199,25 @@ def test_memory_is_bounded(g, refused):
     refused(g.model(g.Range(0, 200_000_000, 1)), "past the limit for a file of this size")
 
 
+def test_shared_weights_are_copied_once(g):
+    """A copy for each layer would be past the limit."""
+    x, weights = g.input(1, 512), g.operand(g.normal(512, 512) / 32)
+    for _ in range(100):
+        x = g.Cos(g.MatMul(x, weights))
+    model = g.model(x).SerializeToString()
+    assert_all_close(run(model, g.inputs).outputs, run_onnxruntime(model, g.inputs))
+
+
+def test_calls_that_multiply_are_bounded(g, refused):
+    model = g.model(g.input(2))
+    model.graph.node.append(helper.make_node("F0", ["x0"], ["y"], domain="local"))
+    for level in range(11):
+        op, domain = (f"F{level + 1}", "local") if level < 10 else ("Identity", "")
+        calls = [helper.make_node(op, ["a"], [name], domain=domain) for name in "bcdefghijk"]
+        model.functions.append(helper.make_function("local", f"F{level}", "a", "b", calls, []))
+    refused(model, "past the limit")
+
+
 def test_damaged_files_never_crash(g, tmp_path):
     scaling = [0.05, np.int8(3)]
     y = g.Conv(g.input(1, 2, 5, 5), g.normal(4, 2, 1, 1), pads=[1] * 4, strides=[2, 2])

@@ -100,6 +100,12 @@ def test_group_is_one_layer(g, kind, build):
     assert kinds == {kind: 1}
 
 
+def test_a_shuffle_before_the_quantization_moves_integers(g):
+    y = g.Concat(g.real(*IMAGE), g.real(*IMAGE, scale=0.01), axis=1)
+    y = g.Transpose(g.Reshape(y, [2, 2, 4, 6, 7]), perm=[0, 2, 1, 3, 4])
+    assert g.check_group(g.Reshape(y, [2, 8, 6, 7])) == {"concat": 1, "copy": 1}
+
+
 def test_movement_keeps_the_integers(g):
     x = g.activation(*IMAGE)
     y = g.MaxPool(g.Pad(g.DequantizeLinear(*x), [0, 0, 1, 1] * 2), kernel_shape=[2, 2])

@@ -225,6 +225,7 @@ struct onnx_tensor *onnx_reshape_like(struct onnx *o, struct onnx_tensor *t,
 		result.order = onnx_channels_last(like->rank);
 	result.value = joins ? join_pieces(o, t, &result, pieces, count) : onnx_value(o, t);
 	result.data = NULL;
+	result.copies = NULL;
 	return onnx_alias(o, &result);
 }
 

@@ -6,7 +6,7 @@
 #define MAX_STRUCTURE_MIB 160
 
 /* 4-bit weights grow eightfold when they are widened, and may then be reordered. */
-#define CONSTANT_BYTES_PER_FILE_BYTE 16
+#define BUDGET_PER_FILE_BYTE 16
 
 struct onnx_chunk {
 	struct onnx_chunk *previous;
@@ -57,7 +57,16 @@ void onnx_free_all(struct onnx *o)
 
 void onnx_count_file(struct onnx *o, size_t bytes)
 {
-	o->constant_budget += (uint64_t)bytes * CONSTANT_BYTES_PER_FILE_BYTE;
+	o->budget += (uint64_t)bytes * BUDGET_PER_FILE_BYTE;
+}
+
+bool onnx_spend(struct onnx *o, size_t bytes, const char *what)
+{
+	if (!onnx_require(o, bytes <= o->budget, "%s is past the limit for a file of this size",
+			  what))
+		return false;
+	o->budget -= bytes;
+	return true;
 }
 
 void *onnx_alloc_constant(struct onnx *o, const struct nna_tensor_desc *desc)
@@ -66,12 +75,8 @@ void *onnx_alloc_constant(struct onnx *o, const struct nna_tensor_desc *desc)
 
 	if (!o->l->status)
 		o->l->status = nna_desc_check(desc);
-	if (o->l->status ||
-	    !onnx_require(o, nna_desc_bytes(desc) <= o->constant_budget,
-			  "a constant of %s is past the limit for a file of this size",
-			  nna_desc_text(desc).text))
+	if (o->l->status || !onnx_spend(o, nna_desc_bytes(desc), "a constant that it needs"))
 		return NULL;
-	o->constant_budget -= nna_desc_bytes(desc);
 	memory = malloc(MAX(nna_desc_bytes(desc), 1));
 	o->l->status = memory ? nna_graph_on_release(o->l->graph, free, memory) : nna_no_memory();
 	return o->l->status ? NULL : memory;

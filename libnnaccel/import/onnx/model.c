@@ -6,7 +6,7 @@
 #include "tensor.h"
 
 /* For the masks, tables and ranges that a small file may describe. */
-#define BASE_CONSTANT_BUDGET ((uint64_t)64 << 20)
+#define BASE_BUDGET ((uint64_t)64 << 20)
 
 static void read_opset(struct onnx *o, const onnx_ModelProto *model)
 {
@@ -100,7 +100,7 @@ enum nna_status onnx_import(const struct import_source *source, struct nna_graph
 	struct onnx o = {
 		.l = &l,
 		.source = source,
-		.constant_budget = BASE_CONSTANT_BUDGET,
+		.budget = BASE_BUDGET,
 		.nothing = &nothing,
 	};
 

@@ -21,13 +21,13 @@ struct onnx_tensor *onnx_concat(struct onnx *o, struct onnx_tensor *const *tenso
 
 	/* Exporters leave empty operands of any shape, which other runtimes pass over. */
 	for (uint32_t i = 0; parts && i < count; i++)
-		if (tensors[i]->desc.shape[axis] && tensors[i]->desc.shape[0])
+		if (nna_desc_elements(&tensors[i]->desc))
 			parts[used++] = tensors[i];
 	if (!used && parts)
 		for (; used < count; used++)
 			parts[used] = tensors[used];
 	for (uint32_t i = 0; i < used; i++)
-		if (parts[i]->desc.rank != tensors[0]->desc.rank)
+		if (parts[i]->desc.rank != parts[0]->desc.rank)
 			lower_fail(o->l, NNA_INVALID, "its inputs differ in rank");
 	if (o->l->status)
 		return o->nothing;

@@ -99,10 +99,13 @@ struct onnx_tensor *onnx_apply(struct onnx *o, enum nna_op op, const struct nna_
 
 void onnx_settle_error(struct onnx *o, const char *op, const char *name)
 {
+	/* The builder's own errors do. */
+	bool names_layer = !strncmp(nna_error(), "layer \"", strlen("layer \""));
+
 	if (o->l->status == NNA_UNSUPPORTED) {
 		import_refuse(&o->refusals, op, name, nna_error());
 		o->l->status = NNA_OK;
-	} else if (o->l->status == NNA_INVALID && !o->depth) {
+	} else if (o->l->status == NNA_INVALID && !o->depth && !names_layer) {
 		nna_set_error("%s \"%s\": %s", op, name, nna_error());
 	}
 }

@@ -80,7 +80,7 @@ struct onnx_function {
  * @files: the external data files that are mapped
  * @chunk: where onnx_alloc() takes memory from
  * @chunk_bytes: all that it has taken
- * @constant_budget: bytes that onnx_alloc_constant() may still take
+ * @budget: bytes that new constants and inlined functions may still take
  * @nothing: the tensor that helpers return after an error
  * @node: the one being lowered; the fields from here on are about it
  * @variant: from its operator's table entry
@@ -100,7 +100,7 @@ struct onnx {
 	struct onnx_file *files;
 	struct onnx_chunk *chunk;
 	size_t chunk_bytes;
-	uint64_t constant_budget;
+	uint64_t budget;
 	struct onnx_tensor *nothing;
 
 	struct onnx_node *node;
@@ -126,6 +126,8 @@ void *onnx_alloc(struct onnx *o, size_t count, size_t size);
 void onnx_free_all(struct onnx *o);
 /* Memory that the graph owns, for a constant of this description; NULL after an error. */
 void *onnx_alloc_constant(struct onnx *o, const struct nna_tensor_desc *desc);
+/* Take from the budget, or fail with @what as the cause. */
+bool onnx_spend(struct onnx *o, size_t bytes, const char *what);
 /* A file of this size joins the model, which may take that much more memory. */
 void onnx_count_file(struct onnx *o, size_t bytes);
 

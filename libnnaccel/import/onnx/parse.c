@@ -318,8 +318,13 @@ struct onnx_graph *onnx_parse_call(struct onnx *o, const struct onnx_function *f
 	struct scope scope = { .function = function, .depth = o->depth + 1 };
 	const onnx_FunctionProto *proto = &function->proto;
 	struct onnx_graph *graph;
+	size_t size = 0;
 
-	if (!begin_scope(o, &scope, onnx_count(proto->input), onnx_count(proto->output)))
+	/* Each call decodes the body again, so calls within calls must not multiply without end. */
+	for (uint32_t i = 0; i < onnx_count(proto->node); i++)
+		size += onnx_item(proto->node, i).size;
+	if (!onnx_spend(o, size, "inlining its function") ||
+	    !begin_scope(o, &scope, onnx_count(proto->input), onnx_count(proto->output)))
 		return NULL;
 	graph = scope.graph;
 	graph->input_count = onnx_count(proto->input);

@@ -10,6 +10,8 @@
 
 #include "operators.h"
 
+#define MAX_LOOKAHEAD 8 /* nodes between an operator and its QuantizeLinear */
+
 /* @zero may be NULL. A vector lies along @axis, and has an entry for each @block if that is set. */
 struct scaling {
 	struct onnx_tensor *scale, *zero;
@@ -192,7 +194,19 @@ static struct onnx_node *data_follower(const struct onnx_node *node)
 	return next && next->inputs[0] == node->outputs[0] ? next : NULL;
 }
 
-/* Clamping gives the same before quantization as after it, so the search goes through clamps. */
+/* Whether it gives the same before quantization as after it. */
+static bool commutes(const struct onnx_node *node)
+{
+	static const char *const names[] = { "Clip",	  "Flatten",  "Identity", "MaxPool",
+					     "Relu",	  "Reshape",  "Slice",	  "Squeeze",
+					     "Transpose", "Unsqueeze" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (!strcmp(node->op, names[i]))
+			return true;
+	return false;
+}
+
 const struct nna_tensor_desc *onnx_coming_encoding(struct onnx *o)
 {
 	struct onnx_node *node = o->node, *next = data_follower(node);
@@ -200,7 +214,7 @@ const struct nna_tensor_desc *onnx_coming_encoding(struct onnx *o)
 	const struct onnx_operator *op;
 	struct onnx_tensor *scale, *zero;
 
-	if (next && (!strcmp(next->op, "Relu") || !strcmp(next->op, "Clip")))
+	for (int i = 0; i < MAX_LOOKAHEAD && next && commutes(next); i++)
 		next = data_follower(next);
 	op = next ? onnx_find_operator(next->op) : NULL;
 	if (!op || op->lower != quantize_linear || next->input_count < 2 || o->l->status)

@@ -47,6 +47,7 @@ struct onnx_tensor *onnx_wrap_data(struct onnx *o, const struct nna_tensor_desc 
 		.order = ONNX_AS_IS,
 		.value = NNA_NONE,
 		.data = data,
+		.copies = onnx_new(o, struct onnx_copy *, 1),
 	};
 
 	return onnx_alias(o, &t);
@@ -76,20 +77,56 @@ int64_t onnx_product(const struct onnx_tensor *t, int32_t from, int32_t to)
 	return product;
 }
 
+/* A way through a constant's data, and the elements that it passes. */
+struct onnx_copy {
+	struct onnx_copy *next;
+	struct nna_tensor_desc desc;
+	int64_t strides[NNA_MAX_RANK];
+	const void *data;
+};
+
+static struct onnx_copy plan_copy(const struct onnx_tensor *t, struct onnx_order order)
+{
+	struct onnx_copy copy = { .desc = onnx_desc_in(t, order) };
+	int64_t strides[NNA_MAX_RANK];
+
+	onnx_strides(t, strides);
+	for (int32_t d = 0; d < t->desc.rank; d++)
+		copy.strides[d] = strides[order.axis[d]];
+	return copy;
+}
+
 void *onnx_copy_data(struct onnx *o, struct onnx_tensor *t, struct onnx_order order)
 {
-	struct nna_tensor_desc desc = onnx_desc_in(t, order);
-	int64_t strides[NNA_MAX_RANK], reordered[NNA_MAX_RANK];
-	void *copy = onnx_alloc_constant(o, &desc);
+	struct onnx_copy plan = plan_copy(t, order);
+	void *copy = onnx_alloc_constant(o, &plan.desc);
 	const void *data = t->data ?: lower_data(o->l, t->value, "input");
 
 	if (!copy || !data)
 		return NULL;
-	onnx_strides(t, strides);
-	for (int32_t d = 0; d < desc.rank; d++)
-		reordered[d] = strides[order.axis[d]];
-	onnx_gather_elements(copy, data, &desc, reordered);
+	onnx_gather_elements(copy, data, &plan.desc, plan.strides);
 	return copy;
+}
+
+/* Layers that share their weights share the copy too. */
+static const void *shared_copy(struct onnx *o, struct onnx_tensor *t, struct onnx_order order)
+{
+	struct onnx_copy plan = plan_copy(t, order), *copy;
+
+	if (!t->copies)
+		return onnx_copy_data(o, t, order);
+	for (copy = *t->copies; copy; copy = copy->next)
+		if (nna_desc_same_shape(&copy->desc, &plan.desc) &&
+		    !memcmp(copy->strides, plan.strides, sizeof(plan.strides)))
+			return copy->data;
+	plan.next = *t->copies;
+	plan.data = onnx_copy_data(o, t, order);
+	copy = onnx_new(o, struct onnx_copy, 1);
+	if (copy) {
+		*copy = plan;
+		*t->copies = copy;
+	}
+	return plan.data;
 }
 
 /* Borrow the file's bytes if they are aligned and in @order; else copy them, once. */
@@ -100,7 +137,7 @@ static uint32_t add_constant(struct onnx *o, struct onnx_tensor *t, struct onnx_
 	uint32_t value = NNA_NONE;
 
 	if (!onnx_lies_in(t, order) || (uintptr_t)data % nna_type_size(desc.type))
-		data = onnx_copy_data(o, t, order);
+		data = shared_copy(o, t, order);
 	if (!o->l->status)
 		o->l->status = nna_graph_add_constant(o->l->graph, o->l->name, &desc, data,
 						      nna_desc_bytes(&desc), NNA_BORROW, &value);

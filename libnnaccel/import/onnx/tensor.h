@@ -24,6 +24,7 @@ struct onnx_order {
  * @order: of the stored elements
  * @value: holds them, in any shape; NNA_NONE for a constant that no layer has needed yet
  * @data: a constant's elements where they are known; they outlive the graph and may be unaligned
+  * @copies: with @data from the file, what was copied of it, for all records of it to share
  * @foreign: NULL, or the name of its real ONNX type, where @type only stands in for that: fp32 for
  *           double, and 8 bits for 4
  * @reordered: copies of it in other orders
@@ -35,6 +36,7 @@ struct onnx_tensor {
 	struct onnx_order order;
 	uint32_t value;
 	const void *data;
+	struct onnx_copy **copies;
 	const char *foreign;
 	struct onnx_tensor *reordered, *plain;
 };
