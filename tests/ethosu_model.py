@@ -15,37 +15,47 @@ from ai_edge_litert import schema_py_generated as schema
 from harness import BUILD, require
 
 MODEL = BUILD / "bin/ethosu-model"
+FUZZ = BUILD / "tests/ethosu-fuzz"
 
 
 class Refused(AssertionError):
-    """The model refused the stream; the message says where and why."""
+    """The model or the validator refused the stream; the message says where and why."""
+
+
+def stream_bytes(stream):
+    """A stream may be given as bytes, or as a list of words."""
+    return struct.pack(f"<{len(stream)}I", *stream) if isinstance(stream, list) else stream
+
+
+def output_of(program, *args, cwd=None):
+    require(program.exists(), f"{program} is missing")
+    process = subprocess.run(
+        [program, *args], cwd=cwd, capture_output=True, encoding="utf-8", check=False
+    )
+    if process.returncode == 1 and len(process.stderr.splitlines()) == 1:
+        raise Refused(process.stderr.strip())
+    assert process.returncode == 0, process.stderr
+    return process.stdout
 
 
 def run_stream(stream, regions, *options):
-    """Run a stream (bytes, or a list of words) over {region number: bytes}.
-
-    Returns the regions as they are afterwards, and the model's report.
-    """
-    require(MODEL.exists(), f"{MODEL} is missing")
-    if isinstance(stream, list):
-        stream = struct.pack(f"<{len(stream)}I", *stream)
+    """Run over {region number: bytes}; returns the regions afterwards, and the model's report."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        (folder / "stream").write_bytes(stream)
+        (folder / "stream").write_bytes(stream_bytes(stream))
         for number, data in regions.items():
             (folder / str(number)).write_bytes(bytes(data))
-        process = subprocess.run(
-            [MODEL, *options, "stream", *(f"{number}={number}" for number in regions)],
-            cwd=folder,
-            capture_output=True,
-            encoding="utf-8",
-            check=False,
-        )
-        if process.returncode == 1:
-            raise Refused(process.stderr.strip())
-        process.check_returncode()
-        after = {number: (folder / str(number)).read_bytes() for number in regions}
-        return after, json.loads(process.stdout)
+        files = (f"{number}={number}" for number in regions)
+        report = json.loads(output_of(MODEL, *options, "stream", *files, cwd=folder))
+        return {number: (folder / str(number)).read_bytes() for number in regions}, report
+
+
+def validate(stream):
+    """What the module's validator finds: for each region, (bytes needed, whether written)."""
+    with tempfile.NamedTemporaryFile(buffering=0) as file:
+        file.write(stream_bytes(stream))
+        lines = map(str.split, output_of(FUZZ, file.name).splitlines())
+    return [(int(extent), access == "rw") for extent, access in lines]
 
 
 @dataclass

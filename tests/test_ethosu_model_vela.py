@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 
-from ethosu_model import run_stream, vela
+from ethosu_model import run_stream, validate, vela
 from ethosu_programs import code, random_values
 from harness import assert_all_close, data_file
 from tflite_cases_nn import SAME, VALID, operands
@@ -19,6 +19,15 @@ from tflite_writer import Quant, Tensor, ints, serialize, to_bytes
 # Vela has two compilers: the Python one, and the C++ one that is the default from version 5.
 compilers = pytest.mark.parametrize("options", [(), ("--debug-force-regor",)], ids=["py", "regor"])
 IMAGE = [1, 9, 11, 19]
+
+
+def compile_and_validate(model, options):
+    """The module's validator must take Vela's stream, with regions of the sizes that Vela gives."""
+    compiled = vela(model, *options)
+    for region, (extent, written) in enumerate(validate(compiled.stream)):
+        assert extent <= len(compiled.regions.get(region, b""))
+        assert region or not written
+    return compiled
 
 
 def convolutions(g, kind):
@@ -81,7 +90,7 @@ def test_layers(rng, kind, options):
     (expected,) = run_litert(serialize(g), [g.feeds])
     for tensor, value in zip(g.outputs, expected, strict=True):
         tensor.shape = value.shape
-    actual, _ = vela(serialize(g), *options).run(g.feeds, expected)
+    actual, _ = compile_and_validate(serialize(g), options).run(g.feeds, expected)
     for tensor, a, b in zip(g.outputs, actual, expected, strict=True):
         lsb = int(kind == "qi16" or tensor is product)
         assert np.abs(a.astype(int) - b).max() <= lsb, g.describe(tensor)
@@ -130,7 +139,7 @@ def test_real_models(rng, name, options):
     graph = model.subgraphs[0]
     graph.outputs = [*graph.outputs, *(op.inputs[0] for op in operators(model, "SOFTMAX"))]
     content = to_bytes(model)
-    compiled = vela(content, *options)
+    compiled = compile_and_validate(content, options)
     if products := operators(model, "FULLY_CONNECTED"):
         compiled = round_once(compiled, len(products))
     (detail,) = interpreter(content).get_input_details()

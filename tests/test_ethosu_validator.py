@@ -3,37 +3,23 @@
 
 import json
 import os
-import subprocess
 
 import numpy as np
 import pytest
 from ethosu.vela import api
 
-from ethosu_model import Refused, run_stream
+from ethosu_model import FUZZ, Refused, output_of, run_stream, stream_bytes, validate
 from ethosu_programs import ARENA, CONSTANTS, Program, code, edit, pipeline, random_convolution
-from harness import BUILD, require
-
-FUZZ = BUILD / "tests/ethosu-fuzz"
 
 
-def fuzz(*args):
-    require(FUZZ.exists(), f"{FUZZ} is missing")
-    return subprocess.run([FUZZ, *args], capture_output=True, encoding="utf-8", check=False)
-
-
-def save(path, stream):
-    np.array(stream, "<u4").tofile(path)
-    return path
-
-
-def test_extents_are_the_least_that_the_stream_runs_in(rng, tmp_path):
+def test_extents_are_the_least_that_the_stream_runs_in(rng):
     for _ in range(20):
         program = Program(rng)
         random_convolution(program, side=6, depth=20)
         stream = program.stream()
-        lines = [line.split() for line in fuzz(save(tmp_path / "s", stream)).stdout.splitlines()]
-        assert [access for _, access in lines] == ["r", "rw"] + ["r"] * 6
-        regions = {n: program.memory[n][: int(lines[n][0])] for n in (CONSTANTS, ARENA)}
+        needs = validate(stream)
+        assert [n for n, (_, written) in enumerate(needs) if written] == [ARENA]
+        regions = {n: program.memory[n][: needs[n][0]] for n in (CONSTANTS, ARENA)}
         run_stream(stream, regions)
         for n, data in regions.items():
             with pytest.raises(Refused, match=f"region {n}"):
@@ -69,10 +55,11 @@ def test_extents_are_the_least_that_the_stream_runs_in(rng, tmp_path):
         ("SET_DMA0_LEN", lambda _: 0, "no length"),
     ],
 )
-def test_a_damaged_stream_is_rejected(rng, tmp_path, name, change, reason):
+def test_a_damaged_stream_is_rejected(rng, name, change, reason):
     stream = pipeline(rng).stream()
-    assert fuzz(save(tmp_path / "good", stream)).returncode == 0
-    assert reason in fuzz(save(tmp_path / "bad", edit(stream, name, change))).stderr
+    validate(stream)
+    with pytest.raises(Refused, match=reason):
+        validate(edit(stream, name, change))
 
 
 @pytest.mark.parametrize(
@@ -86,8 +73,9 @@ def test_a_damaged_stream_is_rejected(rng, tmp_path, name, change, reason):
         ([code("SET_IFM_BASE0"), 0], "does not end with a stop"),
     ],
 )
-def test_a_malformed_stream_is_rejected(tmp_path, stream, reason):
-    assert reason in fuzz(save(tmp_path / "stream", stream)).stderr
+def test_a_malformed_stream_is_rejected(stream, reason):
+    with pytest.raises(Refused, match=reason):
+        validate(stream)
 
 
 def add_pooling_and_elementwise(program):
@@ -120,11 +108,11 @@ def test_accepted_mutants_stay_inside_their_regions(rng, tmp_path):
             add_pooling_and_elementwise(program)
         streams.append(program.stream())
     (tmp_path / "constants").write_bytes(first.memory[CONSTANTS])
-    paths = [save(tmp_path / f"stream{i}", stream) for i, stream in enumerate(streams)]
-    process = fuzz(str(count), tmp_path / "constants", *paths)
-    assert process.returncode == 0, process.stderr
-    print(process.stdout)
-    totals = json.loads(process.stdout)
+    names = [f"stream{i}" for i in range(len(streams))]
+    for name, stream in zip(names, streams, strict=True):
+        (tmp_path / name).write_bytes(stream_bytes(stream))
+    totals = json.loads(output_of(FUZZ, str(count), "constants", *names, cwd=tmp_path))
+    print(totals)
     assert totals["mutants"] == count
     assert totals["walked"] > count / 5 and totals["completed"] > count / 50
     assert totals["too_large"] < totals["accepted"] / 100
