@@ -20,7 +20,10 @@
 #define DIVISORS 6     /* of indices, as shifts */
 #define RUN_DIVISORS 4 /* of zero runs */
 #define HEADER_BITS 40 /* of a slice, with the slots that its last chunks waste */
-#define GROUP 16
+#define GROUP 32
+#define CHUNK_SLOTS 12
+#define SHORT_CHUNK_SLOTS 8
+#define MAX_LEAD 8 /* of the indices over the runs */
 #define UNCODABLE (1 << 24)
 
 /* Codes in a slice's header. */
@@ -37,6 +40,7 @@ enum coding {
 };
 
 #define STATES (CODINGS * RUN_DIVISORS)
+#define STATE_RANGE 64
 
 struct alphabet {
 	bool runs;
@@ -52,12 +56,20 @@ struct bits {
 	uint32_t count;
 };
 
-/* One of the two interleaved sequences of a slice. */
+/* One of the two interleaved sequences of a slice. Its quotients go out through slots. */
 struct lane {
 	const uint32_t *values;
-	size_t count, done;    /* whose quotients are out */
-	size_t sent;	       /* whose remainders are out */
-	uint32_t shift, spent; /* of the current quotient, in earlier chunks */
+	uint32_t shift;
+	size_t count;
+	size_t done; /* whose quotients are out */
+	size_t sent; /* whose remainders are out */
+};
+
+/* Slots of indices that are made and not yet out, a bit for each. */
+struct slots {
+	uint32_t first, second, last;
+	uint32_t count, second_count;
+	size_t next; /* the index to make slots of */
 };
 
 struct compressor {
@@ -68,11 +80,12 @@ struct compressor {
 	struct bits bits;
 };
 
-static inline void put(struct bits *bits, uint32_t value, uint32_t count)
+/* Up to 56 bits. */
+static inline void put(struct bits *bits, uint64_t value, uint32_t count)
 {
 	uint64_t word;
 
-	bits->pending |= (uint64_t)value << bits->count;
+	bits->pending |= value << bits->count;
 	bits->count += count;
 	word = htole64(bits->pending);
 	memcpy(bits->next, &word, sizeof(word));
@@ -233,7 +246,7 @@ static void group_bits(const struct compressor *c, size_t group, int32_t *index_
 
 static enum nna_status choose_slices(struct compressor *c)
 {
-	int states = c->alphabet.runs ? STATES : CODINGS, best = 0;
+	int run_divisors = c->alphabet.runs ? RUN_DIVISORS : 1, best = 0;
 	size_t groups = howmany(c->count, GROUP);
 	/* Per group: the states whose best path starts a slice there. */
 	uint64_t *starts = new_array(uint64_t, groups);
@@ -244,16 +257,21 @@ static enum nna_status choose_slices(struct compressor *c)
 	for (size_t group = 0; group < groups; group++) {
 		int64_t restart = cost[best] + HEADER_BITS, run_bits[RUN_DIVISORS] = { 0 };
 		int32_t index_bits[CODINGS];
+		int64_t least = INT64_MAX;
+		uint64_t restarted = 0;
 
 		group_bits(c, group, index_bits, run_bits);
 		c->states[group] = (uint8_t)best;
-		for (int state = 0; state < states; state++) {
-			starts[group] |= (uint64_t)(restart < cost[state]) << state;
-			cost[state] = MIN(cost[state], restart) + index_bits[state % CODINGS] +
-				      run_bits[state / CODINGS];
+		for (int state = 0, run = 0; run < run_divisors; run++) {
+			for (int coding = 0; coding < CODINGS; coding++, state++) {
+				restarted |= (uint64_t)(restart < cost[state]) << state;
+				cost[state] = MIN(cost[state], restart) + index_bits[coding] + run_bits[run];
+				/* The state rides in the low bits, so that nothing branches. */
+				least = MIN(least, cost[state] * STATE_RANGE + state);
+			}
 		}
-		for (int state = 0; state < states; state++)
-			best = cost[state] < cost[best] ? state : best;
+		starts[group] = restarted;
+		best = (int)(least % STATE_RANGE);
 	}
 	for (size_t group = groups; group--;) {
 		int before = starts[group] >> best & 1 ? c->states[group] : best;
@@ -265,41 +283,43 @@ static enum nna_status choose_slices(struct compressor *c)
 	return NNA_OK;
 }
 
-static inline uint32_t quotient_left(const struct lane *lane)
-{
-	return (lane->values[lane->done] >> lane->shift) - lane->spent;
-}
-
 /*
- * Each of a chunk's 12 slots holds 0, 1 or 2 of a quotient: one bit for more than 0, and for each
- * of those a second bit for more than 1. Unless quotients are truncated, a 2 continues.
+ * Each of a chunk's 12 slots holds 0, 1 or 2 of a quotient: a first bit for more than 0, and then
+ * a second bit for more than 1. Unless quotients are truncated, a 2 continues in the next slot.
  */
-static inline uint32_t index_slots(struct lane *lane, bool truncated, uint32_t *second)
+static inline void fill_slots(struct slots *slots, const struct lane *lane, bool truncated)
 {
-	uint32_t first = 0, seconds = 0;
+	while (slots->count < CHUNK_SLOTS && slots->next < lane->count) {
+		uint32_t quotient = lane->values[slots->next++] >> lane->shift;
+		uint32_t twos = truncated ? 0 : quotient / 2, rest = quotient - 2 * twos;
+		uint32_t ones = (1u << twos) - 1, filled = rest > 0;
 
-	for (int slot = 0; slot < 12 && lane->done < lane->count; slot++) {
-		uint32_t left = quotient_left(lane);
-		bool continues = left > 1 && !truncated;
-
-		first |= (uint32_t)(left > 0) << slot;
-		*second |= (uint32_t)(left > 1) << seconds;
-		seconds += left > 0;
-		lane->spent = continues ? lane->spent + 2 : 0;
-		lane->done += !continues;
+		slots->first |= (ones | filled << twos) << slots->count;
+		slots->second |= (ones | rest / 2) << slots->second_count;
+		slots->count += twos + 1;
+		slots->second_count += twos + filled;
+		slots->last |= 1u << (slots->count - 1);
 	}
-	return first;
 }
 
-static void put_run_quotients(struct bits *bits, struct lane *lane)
+static inline uint32_t take_bits(uint32_t *bits, uint32_t count)
 {
-	uint32_t slots = lane->shift < 3 ? 12 : 8, unary = 0;
+	uint32_t taken = *bits & ((1u << count) - 1);
+
+	*bits >>= count;
+	return taken;
+}
+
+/* In unary. @spent is what earlier chunks held of the first. */
+static void put_run_quotients(struct bits *bits, struct lane *lane, uint32_t *spent)
+{
+	uint32_t slots = lane->shift < 3 ? CHUNK_SLOTS : SHORT_CHUNK_SLOTS, unary = 0;
 
 	for (uint32_t slot = 0; slot < slots && lane->done < lane->count; slot++) {
-		bool continues = quotient_left(lane) > 0;
+		bool continues = lane->values[lane->done] >> lane->shift > *spent;
 
 		unary |= (uint32_t)continues << slot;
-		lane->spent = continues ? lane->spent + 1 : 0;
+		*spent = continues ? *spent + 1 : 0;
 		lane->done += !continues;
 	}
 	put(bits, unary, slots);
@@ -307,31 +327,47 @@ static void put_run_quotients(struct bits *bits, struct lane *lane)
 
 static inline void put_remainders(struct bits *bits, struct lane *lane, size_t end)
 {
-	for (; lane->sent < end; lane->sent++)
-		put(bits, lane->values[lane->sent] & ((1u << lane->shift) - 1), lane->shift);
+	uint32_t mask = (1u << lane->shift) - 1;
+
+	while (lane->sent < end) {
+		uint64_t word = 0;
+		uint32_t count = 0;
+
+		for (; lane->sent < end && count + lane->shift <= 56; count += lane->shift)
+			word |= (uint64_t)(lane->values[lane->sent++] & mask) << count;
+		put(bits, word, count);
+	}
 }
 
 /* Remainders trail their quotients by one chunk, and neither lane runs far ahead. */
 static void put_chunks(struct bits *out, struct lane indices, struct lane runs, int coding)
 {
+	uint32_t fixed_slots = indices.shift < DIVISORS ? CHUNK_SLOTS : SHORT_CHUNK_SLOTS, spent = 0;
+	struct slots slots = { 0 };
 	struct bits bits = *out;
 
 	while (indices.sent < indices.count || runs.sent < runs.count) {
 		size_t indices_before = indices.done, runs_before = runs.done;
 		bool more_indices = indices.done < indices.count &&
-				    (!runs.count || indices.done < runs.done + 8);
-		uint32_t first = 0, second = 0;
+				    (!runs.count || indices.done < runs.done + MAX_LEAD);
+		uint32_t seconds = 0;
 
 		if (more_indices && coding == FIXED) {
-			indices.done =
-				MIN(indices.done + (indices.shift > 5 ? 8 : 12), indices.count);
+			indices.done = MIN(indices.done + fixed_slots, indices.count);
 		} else if (more_indices) {
-			first = index_slots(&indices, coding >= TRUNCATED, &second);
-			put(&bits, first, 12);
+			uint32_t first;
+
+			fill_slots(&slots, &indices, coding >= TRUNCATED);
+			first = take_bits(&slots.first, CHUNK_SLOTS);
+			seconds = __builtin_popcount(first);
+			indices.done += __builtin_popcount(take_bits(&slots.last, CHUNK_SLOTS));
+			slots.count -= MIN(slots.count, CHUNK_SLOTS);
+			slots.second_count -= seconds;
+			put(&bits, first, CHUNK_SLOTS);
 		}
 		if (runs.done < runs.count && indices_before >= runs.done)
-			put_run_quotients(&bits, &runs);
-		put(&bits, second, __builtin_popcount(first));
+			put_run_quotients(&bits, &runs, &spent);
+		put(&bits, take_bits(&slots.second, seconds), seconds);
 		put_remainders(&bits, &indices, indices_before);
 		put_remainders(&bits, &runs, runs_before);
 	}
