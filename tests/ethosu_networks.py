@@ -154,7 +154,7 @@ SINGLE = [Network.conv, Network.conv, Network.depthwise, Network.pool, Network.b
 MOVING = [Network.table, Network.pad, Network.concat, Network.crop, Network.reshape]
 
 
-def mobile(rng):
+def mobile(rng, side=128):
     """Inverted residual blocks, with tensors too large for the SRAM and bell-shaped weights."""
     g = RandomGraph(rng)
 
@@ -163,14 +163,14 @@ def mobile(rng):
         scale = rng.uniform(0.7, 1.4, depth) / (30 * np.sqrt(np.prod(shape) / depth))
         values = np.clip(np.rint(rng.normal(0, 30, shape)), -127, 127)
         w = constant(values, np.int8, Quant(scale, 0, 3 * depthwise))
-        side = -(-x.shape[1] // stride)
-        y = Tensor(np.int8, (1, side, side, depth), g.quant("qi8", -2, 2))
+        rows = -(-x.shape[1] // stride)
+        y = Tensor(np.int8, (1, rows, rows, depth), g.quant("qi8", -2, 2))
         options = {"strideH": stride, "strideW": stride}
         options |= {"depthMultiplier": 1} if depthwise else {}
         name = "DEPTHWISE_CONV_2D" if depthwise else "CONV_2D"
         return g.op(name, [x, w, bias_for(g, x, w, depth)], y, **options)
 
-    x = layer(g.tensor("qi8", (1, 128, 128, 3)), 16, 3, 2)
+    x = layer(g.tensor("qi8", (1, side, side, 3)), 16, 3, 2)
     for depth, stride in ((24, 2), (24, 1), (32, 2), (32, 1), (64, 2)):
         wide = layer(x, 6 * x.shape[3], 1)
         y = layer(layer(wide, wide.shape[3], 3, stride, True), depth, 1)

@@ -12,6 +12,8 @@ import pytest
 from ethosu_jobs import on_model, run_jobs
 from ethosu_networks import MOVING, SINGLE, Network
 from harness import REF, assert_all_close, assert_refused, bench, run
+from onnx_graph import run_onnxruntime
+from test_onnx_quantized import QuantizedGraph
 from test_tflite_ops import INSTANCES, build, check
 from tflite_cases_nn import bias_for, int8_weights
 from tflite_random import CASES, RandomGraph, like
@@ -19,7 +21,7 @@ from tflite_runners import run_litert
 from tflite_writer import Quant, constant, ints, serialize
 
 REPEATS = int(os.environ.get("NNACCEL_TEST_SEEDS", "1"))
-# The NPU takes every random instance of these, and at least some of the others.
+# The NPU takes every random instance of these with constant weights, and some of the others.
 ALWAYS = """FULLY_CONNECTED ADD SUB MUL MINIMUM MAXIMUM RELU RELU6 LEAKY_RELU HARD_SWISH LOGISTIC
     TANH GELU SQUEEZE CONCATENATION PACK UNPACK SPLIT PAD TRANSPOSE CONV_2D
     DEPTHWISE_CONV_2D MAX_POOL_2D"""
@@ -38,7 +40,8 @@ def test_operator(name, seed):
     check(graph, run(model, graph.feeds, on_model(), "--exact").outputs, expected)
     assert "ethosu" in result.backends
     if name.split("-")[0] in ALWAYS.split():
-        assert [layer for layer in result.report["layers"] if layer["backend"] != "ethosu"] == []
+        refusals = {layer["refusals"] for layer in result.report["layers"]}
+        assert refusals <= {"", "ethosu: its weights or its bias are not constant"}
 
 
 @pytest.mark.parametrize("seed", range(40 * REPEATS))
@@ -145,3 +148,37 @@ def test_refusal_says_why(rng, tmp_path, make, reason):
     g.outputs.append(make(g))
     (tmp_path / "model").write_bytes(serialize(g))
     assert_refused(bench(tmp_path / "model", target=on_model(backends="ethosu")), reason)
+
+
+def counted_average(g, x):
+    return g.AveragePool(x, kernel_shape=[3, 4], pads=[1, 2, 1, 1], count_include_pad=1)
+
+
+def conv_1d(g, x):
+    scales, zeros = np.float32(g.rng.uniform(1e-3, 3e-3, 5)), g.integers(5)
+    w = g.DequantizeLinear(g.integers(5, 4, 3), scales, zeros, axis=0)
+    return g.Conv(x, w, pads=[2, 1], strides=[2], dilations=[4])
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+@pytest.mark.parametrize(
+    ("shape", "scale", "make"),
+    [
+        ((2, 4, 20), 0.03, conv_1d),
+        ((2, 4, 6, 7), None, counted_average),
+        ((2, 4, 6, 7), 0.01, counted_average),
+        ((1, 4, 6, 7), 0.01, lambda g, x: g.AveragePool(x, kernel_shape=[2, 3])),
+        ((1, 4, 6, 7), 0.002, lambda g, x: g.GlobalAveragePool(x)),
+        ((1, 4, 9), None, lambda g, x: g.MaxPool(x, kernel_shape=[2], strides=[2], ceil_mode=1)),
+        ((1, 4, 6, 7), None, lambda g, x: g.Resize(x, None, [1.0, 1, 2, 3])),
+        ((1, 4, 6, 7), None, lambda g, x: g.Resize(x, None, [1.0, 1, 2, 4], mode="linear")),
+    ],
+)
+def test_forms_that_only_onnx_has(rng, dtype, shape, scale, make):
+    """Without a scale, the output is encoded as the input is."""
+    g = QuantizedGraph(rng, dtype)
+    x = g.activation(*shape)
+    y = g.QuantizeLinear(make(g, g.DequantizeLinear(*x)), *(g.scaling(scale) if scale else x[1:]))
+    model = g.model(y).SerializeToString()
+    result = run(model, g.inputs, on_model(backends="ethosu"))
+    assert_all_close(result.outputs, run_onnxruntime(model, g.inputs), lsb=1)

@@ -27,6 +27,7 @@ enum nna_status node_fail(int error, const char *what)
 		{ ETIMEDOUT, NNA_TIMEOUT, "the device hung and was reset" },
 		{ ENODEV, NNA_DEVICE_FAULT, "the device is gone" },
 		{ EIO, NNA_DEVICE_FAULT, "the device reported a fault" },
+		{ EFAULT, NNA_DEVICE_FAULT, "the device met a bus error" },
 		{ ECANCELED, NNA_DEVICE_FAULT, "a job that it waited for failed" },
 		{ EINVAL, NNA_INVALID, "the device found it invalid" },
 		{ EOPNOTSUPP, NNA_UNSUPPORTED, "the device does not support it" },

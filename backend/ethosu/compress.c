@@ -265,7 +265,8 @@ static enum nna_status choose_slices(struct compressor *c)
 		for (int state = 0, run = 0; run < run_divisors; run++) {
 			for (int coding = 0; coding < CODINGS; coding++, state++) {
 				restarted |= (uint64_t)(restart < cost[state]) << state;
-				cost[state] = MIN(cost[state], restart) + index_bits[coding] + run_bits[run];
+				cost[state] = MIN(cost[state], restart) + index_bits[coding] +
+					      run_bits[run];
 				/* The state rides in the low bits, so that nothing branches. */
 				least = MIN(least, cost[state] * STATE_RANGE + state);
 			}
@@ -342,7 +343,8 @@ static inline void put_remainders(struct bits *bits, struct lane *lane, size_t e
 /* Remainders trail their quotients by one chunk, and neither lane runs far ahead. */
 static void put_chunks(struct bits *out, struct lane indices, struct lane runs, int coding)
 {
-	uint32_t fixed_slots = indices.shift < DIVISORS ? CHUNK_SLOTS : SHORT_CHUNK_SLOTS, spent = 0;
+	uint32_t fixed_slots = indices.shift < DIVISORS ? CHUNK_SLOTS : SHORT_CHUNK_SLOTS,
+		 spent = 0;
 	struct slots slots = { 0 };
 	struct bits bits = *out;
 

@@ -12,11 +12,12 @@
 /* A dimension may split in two, and channels and missing axes may be added. */
 #define MAX_WALK_RANK (2 * NNA_MAX_RANK + U65_AXES)
 
-enum nna_status lower_check_tensor(const struct nna_value *value)
+enum nna_status lower_check_tensor(const struct lowering *l, const struct nna_value *value)
 {
 	const struct nna_tensor_desc *desc = &value->desc;
+	bool only_moved = l->layer->op == NNA_OP_RESHAPE || l->layer->op == NNA_OP_COPY;
 
-	if (!quant_is_byte(desc))
+	if (!quant_is_byte(desc) && !(only_moved && nna_type_size(desc->type) == 1))
 		return refuse("tensor \"%s\" is %s, not quantized int8 or uint8", value->name,
 			      nna_type_name(desc->type));
 	if (desc->quant.count > 1)
@@ -38,7 +39,7 @@ struct u65_map lower_map(const struct lowering *l, uint32_t value)
 	return (struct u65_map){
 		.tensor = value,
 		.is_signed = desc->type == NNA_I8,
-		.zero = desc->quant.zero_point[0],
+		.zero = desc->quant.count ? desc->quant.zero_point[0] : 0,
 	};
 }
 
@@ -324,9 +325,9 @@ enum nna_status u65_lower(const struct nna_network *net, const struct nna_layer 
 		return refuse("the NPU has no %s", nna_layer_kind(net, layer));
 	if (layer->output_count > 1)
 		return refuse("the NPU gives only the first of its outputs");
-	status = lower_check_tensor(in);
+	status = lower_check_tensor(&l, in);
 	if (!status)
-		status = lower_check_tensor(out);
+		status = lower_check_tensor(&l, out);
 	l.in = &in->desc;
 	l.out = &out->desc;
 	return status ? status : rules[layer->op](&l);

@@ -24,7 +24,7 @@ struct walk_dim {
 	int64_t stride[U65_OPERANDS];
 };
 
-enum nna_status lower_check_tensor(const struct nna_value *value);
+enum nna_status lower_check_tensor(const struct lowering *l, const struct nna_value *value);
 /* Refuses if the caller asked for the bits of "ref". */
 enum nna_status lower_inexact(const struct lowering *l, const char *what);
 struct u65_map lower_map(const struct lowering *l, uint32_t value);

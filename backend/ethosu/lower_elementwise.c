@@ -81,7 +81,7 @@ enum nna_status lower_binary(struct lowering *l)
 {
 	const struct nna_value *ifm, *ifm2 = nna_layer_input(l->net, l->layer, 1);
 	struct u65_op op = lower_op(l, ETHOSU_OP_ELEMENTWISE, 0);
-	enum nna_status status = lower_check_tensor(ifm2);
+	enum nna_status status = lower_check_tensor(l, ifm2);
 	struct walk_dim dims[NNA_MAX_RANK];
 
 	if (status)
@@ -191,7 +191,7 @@ enum nna_status lower_concat(struct lowering *l)
 		const struct nna_value *part = nna_layer_input(l->net, l->layer, i);
 		struct u65_op op;
 
-		status = lower_check_tensor(part);
+		status = lower_check_tensor(l, part);
 		if (status)
 			break;
 		op = lower_move(l, l->layer->inputs[i]);

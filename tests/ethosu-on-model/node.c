@@ -82,7 +82,8 @@ void node_unload(struct node *node __maybe_unused, uint32_t handle)
 enum nna_status node_job_create(struct node *node, uint32_t handle,
 				uint32_t region_count __maybe_unused, struct node_job **result)
 {
-	size_t sram_bytes = node->info.config[ETHOSU_CONFIG_SRAM_BYTES];
+	size_t sram_bytes = MIN(node->info.config[ETHOSU_CONFIG_SRAM_BYTES],
+				programs[handle]->checked.extent[ETHOSU_SRAM_REGION]);
 	struct node_job *job = calloc(1, sizeof(*job) + sram_bytes);
 
 	if (!job)
