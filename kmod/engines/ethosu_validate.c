@@ -10,6 +10,7 @@
 
 #include <linux/errno.h>
 #include <linux/kernel.h>
+#include <linux/sched.h>
 #include <linux/string.h>
 
 #include "ethosu_commands.h"
@@ -304,6 +305,7 @@ int ethosu_validate(struct ethosu_validator *v, const __le32 *stream, size_t siz
 		}
 		if (!v->error)
 			check_command(v, code, value);
+		cond_resched();
 	}
 	return v->error ? -EINVAL : 0;
 }

@@ -17,5 +17,6 @@ typedef uint64_t u64;
 #define min MIN
 #define max MAX
 #define le32_to_cpu le32toh
+#define cond_resched() ((void)0)
 
 #endif
