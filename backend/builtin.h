@@ -23,4 +23,7 @@ enum nna_status reference_run(const struct nna_network *network, const struct nn
 			      const void *const *inputs, void *const *outputs, void *scratch);
 size_t reference_scratch_bytes(const struct nna_network *network, const struct nna_layer *layer);
 
+/* An input past a DETECTION layer's own: the score of each box's best class, if that is known. */
+#define REF_BEST_SCORES 3
+
 #endif

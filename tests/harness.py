@@ -88,6 +88,7 @@ _ISA_FLAGS = {
     "avx512vnni": {"avx512_vnni", "avx512bw", "avx512vl"},
     "neon": {"asimd"},
     "neondot": {"asimddp"},
+    "neoni8mm": {"asimddp", "i8mm"},
 }
 _LAVAPIPE = f"/usr/share/vulkan/icd.d/lvp_icd.{os.uname().machine}.json"
 
@@ -96,7 +97,7 @@ CPU = Target("cpu", "cpu")
 NATIVE_TARGETS = [_native(isa) for isa, flags in _ISA_FLAGS.items() if flags <= _CPU_FLAGS]
 EMULATED_TARGETS = [
     _emulated(isa, cpu)
-    for isa, cpu in (("neon", "cortex-a53"), ("neondot", "cortex-a76"))
+    for isa, cpu in (("neon", "cortex-a53"), ("neondot", "cortex-a76"), ("neoni8mm", "max,sve=off"))
     if not _ISA_FLAGS[isa] <= _CPU_FLAGS
 ]
 CPU_TARGETS = NATIVE_TARGETS + EMULATED_TARGETS

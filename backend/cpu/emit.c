@@ -42,6 +42,7 @@ static const struct choices choices[CPU_OP_COUNT] = {
 	[NNA_OP_GATHER] = { { &cpu_gather } },
 	[NNA_OP_LSTM] = { .rewrites = { cpu_rewrite_lstm } },
 	[NNA_OP_GRU] = { .rewrites = { cpu_rewrite_gru } },
+	[NNA_OP_DETECTION] = { .rewrites = { cpu_rewrite_detection } },
 	[CPU_OP_RECUR] = { { &cpu_recur } },
 	[CPU_OP_ROUND_SUMS] = { { &cpu_round_sums } },
 	[CPU_OP_MOVE] = { { &cpu_move } },

@@ -11,7 +11,7 @@ struct choice {
 };
 
 extern const struct cpu_isa cpu_isa_generic, cpu_isa_avx2, cpu_isa_avx512vnni, cpu_isa_neon,
-	cpu_isa_neondot;
+	cpu_isa_neondot, cpu_isa_neoni8mm;
 
 #define has(feature) __builtin_cpu_supports(feature)
 
@@ -20,6 +20,8 @@ enum nna_status cpu_pick_isa(const struct cpu_isa **isa)
 	const char *wanted = secure_getenv("NNACCEL_CPU_ISA");
 	const struct choice best_first[] = {
 #if defined(__aarch64__)
+		{ &cpu_isa_neoni8mm,
+		  (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) && (getauxval(AT_HWCAP2) & HWCAP2_I8MM) },
 		{ &cpu_isa_neondot, getauxval(AT_HWCAP) & HWCAP_ASIMDDP },
 		{ &cpu_isa_neon, true },
 #else

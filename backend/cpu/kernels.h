@@ -78,6 +78,8 @@ struct gemm {
 struct gemm_kernels {
 	void (*multiply[2][MAX_PANEL_VECTORS])(const struct gemm *g);
 	size_t most_vectors[2], macs_per_cycle[2];
+	/* Each two 8-bit steps of a segment are packed as eight bytes per column, in order. */
+	bool pairs_steps;
 	/* Writes the count rounded up to four. */
 	void (*sum_rows)(int32_t *sums, const struct gemm_rows *rows);
 	/* Makes them signed by an exclusive or with @flip, and returns their sum. */

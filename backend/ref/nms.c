@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Non-maximum suppression, alone and after decoding the boxes of an SSD. */
+#include "backend/builtin.h"
 #include "backend/ref/ref.h"
 
 /* A candidate that is taken or suppressed has NaN for a score. */
@@ -20,7 +21,7 @@ static float overlap(const struct box *a, const struct box *b)
 	if (area(a) <= 0 || area(b) <= 0)
 		return 0;
 	for (int d = 0; d < 2; d++)
-		shared *= fmaxf(fminf(a->high[d], b->high[d]) - fmaxf(a->low[d], b->low[d]), 0);
+		shared *= MAX(MIN(a->high[d], b->high[d]) - MAX(a->low[d], b->low[d]), 0);
 	return shared / (area(a) + area(b) - shared);
 }
 
@@ -115,7 +116,7 @@ struct detection {
 struct detector {
 	const struct nna_detection_params *params;
 	struct nna_nms_params nms;
-	struct tensor scores;
+	struct tensor scores, best_scores;
 	struct box *boxes;
 	struct detection *found; /* one for each row of the outputs, and a spare */
 	int32_t box_count;
@@ -198,8 +199,9 @@ static int32_t detect_by_best_class(const struct detector *s)
 	float score;
 
 	for (int32_t box = 0; box < s->box_count; box++) {
-		s->boxes[box].score = -INFINITY;
-		for (int32_t label = 0; label < p->classes; label++)
+		s->boxes[box].score = s->best_scores.shape ? get_real(&s->best_scores, box) :
+							     -INFINITY;
+		for (int32_t label = 0; !s->best_scores.shape && label < p->classes; label++)
 			s->boxes[box].score =
 				fmaxf(s->boxes[box].score, candidate(s, box, label).score);
 	}
@@ -226,6 +228,7 @@ enum nna_status ref_detection(const struct job *job)
 			      .nms.score_threshold = nextafterf(p->score_threshold, -INFINITY),
 			      .nms.iou_threshold = p->iou_threshold,
 			      .scores = ref_input(job, 1),
+			      .best_scores = ref_input(job, REF_BEST_SCORES),
 			      .boxes = job->scratch,
 			      .box_count = encodings.shape[1] };
 	int32_t rows_per_box = p->regular ? 1 : p->classes_per_detection, count;

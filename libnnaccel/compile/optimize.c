@@ -116,8 +116,8 @@ static void rewrite_each(struct rewriter *r, void (*rule)(struct rewriter *, str
 enum nna_status optimize(struct nna_graph *graph)
 {
 	static void (*const rules[])(struct rewriter *, struct nna_layer *) = {
-		simplify_movement,     fuse_clamp,     fuse_padding, recognize_activation,
-		recognize_temperature, recognize_norm,
+		requantize_early,     simplify_movement,     fuse_clamp,     fuse_padding,
+		recognize_activation, recognize_temperature, recognize_norm,
 	};
 	struct rewriter r = {
 		.graph = graph,

@@ -23,6 +23,7 @@ struct nna_layer *rewrite_source(const struct rewriter *r, const struct nna_laye
 				 uint32_t index, enum nna_op op);
 void rewrite_set_input(struct rewriter *r, struct nna_layer *layer, uint32_t index, uint32_t value);
 
+void requantize_early(struct rewriter *r, struct nna_layer *layer);
 void simplify_movement(struct rewriter *r, struct nna_layer *layer);
 void fuse_clamp(struct rewriter *r, struct nna_layer *layer);
 void fuse_padding(struct rewriter *r, struct nna_layer *layer);

@@ -393,7 +393,8 @@ static bool use_isa(const char *name)
  */
 static void check_network(enum nna_type type, unsigned int seed)
 {
-	static const char *const isas[] = { "generic", "avx2", "avx512vnni", "neon", "neondot" };
+	static const char *const isas[] = { "generic", "avx2",	  "avx512vnni",
+					    "neon",    "neondot", "neoni8mm" };
 	static struct outputs reference, unfused, got;
 	struct maker m = { .random = seed * 31 + type, .type = type };
 	struct nna_tensor_desc x;

@@ -156,36 +156,56 @@ KERNEL_INLINE void four_steps(struct sums *sums, const char *const *a, size_t k,
 }
 #endif
 
-KERNEL_INLINE void tile(const struct gemm *g, size_t row, struct cursor *at, const struct shape s)
+#ifdef ISA_neoni8mm
+#include "backend/cpu/kernels/gemm_i8mm.h"
+#define PAIRS_STEPS true
+#else
+#define PAIRS_STEPS false
+#endif
+
+KERNEL_INLINE void multiply(const struct gemm *g, struct sums *sums, const char *const *a,
+			    const struct shape s)
 {
 	const uint32_t *segment = g->rows.segments, *end = segment + g->rows.segment_count;
-	const char *a[MAX_ROWS], *w = g->weights;
-	struct sums sums;
+	const char *w = g->weights;
 
-	unrolled_for(int m = 0; m < s.rows; m++)
-		a[m] = next_row(&g->rows, at);
-	start_tile(g, row, &sums, s);
-
+#ifdef ISA_neoni8mm
+	if (s.q8) {
+		multiply_pairs(g, sums, a, s);
+		return;
+	}
+#endif
 	do {
 		size_t k = *segment, k_end = k + g->rows.depth;
 
 #ifdef FOUR_STEPS
 		for (; FOUR_STEPS(s.q8) && k + 16 <= k_end; k += 16, w += 4 * s.vectors * VB)
-			four_steps(&sums, a, k, w, s);
+			four_steps(sums, a, k, w, s);
 		if (k == k_end)
 			continue;
 #endif
 		do {
-			one_step(&sums, a, k, w, s);
+			one_step(sums, a, k, w, s);
 			w += s.vectors * VB;
 			k += 4;
 		} while (k < k_end);
 	} while (++segment != end);
+}
+
+KERNEL_INLINE void tile(const struct gemm *g, size_t row, struct cursor *at, const struct shape s)
+{
+	const char *a[MAX_ROWS];
+	struct sums sums;
+
+	unrolled_for(int m = 0; m < s.rows; m++)
+		a[m] = next_row(&g->rows, at);
+	start_tile(g, row, &sums, s);
+	multiply(g, &sums, a, s);
 
 	/* Or the two ways out get a copy each, and the loop spills. */
 	for_each_sum(s, m, n)
 		if (s.q8)
-			keep_in_register(sums.i[m][n]);
+			sums.i[m][n] = in_register(sums.i[m][n]);
 	if (!s.q8 || unlikely(g->raw))
 		store_words(g, row, &sums, s);
 	else if (unlikely(g->range.exact))
@@ -280,6 +300,7 @@ const struct gemm_kernels PER_ISA(gemm_kernels) = {
 		      { q8_gemm_1, q8_gemm_2, q8_gemm_3, q8_gemm_4 } },
 	.most_vectors = { GEMM_VECTORS(false), GEMM_VECTORS(true) },
 	.macs_per_cycle = { FLOAT_MACS_PER_CYCLE, DOT_MACS_PER_CYCLE },
+	.pairs_steps = PAIRS_STEPS,
 	.sum_rows = sum_rows,
 	.copy_weights = copy_weights,
 };

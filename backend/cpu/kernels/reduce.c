@@ -70,15 +70,67 @@ KERNEL_INLINE void fold_floats(const struct fold *f, const char *in, char *out, 
 	vf_store_some((float *)out, vf_clamp(total, f->min, f->max), lanes);
 }
 
+KERNEL_INLINE vb byte_identity(const enum fold_kind kind)
+{
+	return vb_splat((native_byte)((kind == FOLD_MIN ? 255 : 0) - BYTE_BIAS));
+}
+
+KERNEL_INLINE vb byte_extreme(vb a, vb b, const enum fold_kind kind)
+{
+	return kind == FOLD_MIN ? vb_min(a, b) : vb_max(a, b);
+}
+
+/* @sums are of native bytes. */
+KERNEL_INLINE void finish_bytes(const struct fold *f, char *out, size_t bytes, vi sums[4],
+				vb extreme, const enum fold_kind kind)
+{
+	int32_t count = (int32_t)(f->counts[0] * f->counts[1] * f->counts[2]);
+
+	unrolled_for(int q = 0; q < 4; q++)
+		sums[q] = vi_round(vf_clamp(
+			vf_from_int(sums[q] + count * (BYTE_BIAS - f->input_zero)) * f->scale, -512,
+			512));
+	vb_store_part(out,
+		      kind == FOLD_SUM ? vb_finish(sums, &f->range) : vb_clamp(extreme, &f->range),
+		      bytes);
+}
+
+/* A box that is one run of bytes is folded across the vector. */
+KERNEL_INLINE void fold_byte_run(const struct fold *f, const char *in, char *out,
+				 const enum fold_kind kind)
+{
+	const int32_t sign = kind == FOLD_MIN ? -1 : 1;
+	const vb places = (vb)(vi_lane_numbers() * 0x04040404 + 0x03020100);
+	vb extreme = byte_identity(kind);
+	vi sums[4] = { 0 }, wide[4];
+	int32_t totals[4];
+	vf best;
+
+	for (size_t at = 0; at < f->counts[2]; at += VB) {
+		size_t bytes = MIN(f->counts[2] - at, VB);
+		vb v = vb_load_part(in + at, bytes);
+
+		sums[0] = vb_add_up(sums[0], v);
+		extreme = byte_extreme(
+			extreme, v | (byte_identity(kind) & (vb)(places >= (native_byte)bytes)),
+			kind);
+	}
+	vi_sum4(totals, sums);
+	sums[0] = vi_splat(totals[0]);
+	vb_widen(wide, extreme);
+	best = vf_from_int(wide[0] * sign);
+	unrolled_for(int q = 1; q < 4; q++)
+		best = vf_max(best, vf_from_int(wide[q] * sign));
+	finish_bytes(f, out, 1, sums, vb_splat((native_byte)((int32_t)vf_largest(best) * sign)),
+		     kind);
+}
+
 KERNEL_INLINE void fold_bytes(const struct fold *f, const char *in, char *out, size_t bytes,
 			      const enum fold_kind kind)
 {
-	int32_t count = (int32_t)(f->counts[0] * f->counts[1] * f->counts[2]);
-	vb extreme = vb_splat((native_byte)((kind == FOLD_MIN ? 255 : 0) - BYTE_BIAS));
-	vi sums[4], wide[4];
+	vb extreme = byte_identity(kind);
+	vi sums[4] = { 0 }, wide[4];
 
-	unrolled_for(int q = 0; q < 4; q++)
-		sums[q] = vi_splat(count * (BYTE_BIAS - f->input_zero));
 	for (size_t z = 0; z < f->counts[0]; z++) {
 		for (size_t y = 0; y < f->counts[1]; y++) {
 			const char *at = in + z * f->strides[0] + y * f->strides[1];
@@ -86,32 +138,30 @@ KERNEL_INLINE void fold_bytes(const struct fold *f, const char *in, char *out, s
 			for (size_t x = 0; x < f->counts[2]; x++, at += f->strides[2]) {
 				vb v = vb_load_part(at, bytes);
 
-				extreme = kind == FOLD_MIN ? vb_min(extreme, v) :
-							     vb_max(extreme, v);
+				extreme = byte_extreme(extreme, v, kind);
 				vb_widen(wide, v);
 				unrolled_for(int q = 0; q < 4; q++)
 					sums[q] += wide[q];
 			}
 		}
 	}
-	unrolled_for(int q = 0; q < 4; q++)
-		sums[q] = vi_round(vf_clamp(vf_from_int(sums[q]) * f->scale, -512, 512));
-	vb_store_part(out,
-		      kind == FOLD_SUM ? vb_finish(sums, &f->range) : vb_clamp(extreme, &f->range),
-		      bytes);
+	finish_bytes(f, out, bytes, sums, extreme, kind);
 }
 
 KERNEL_INLINE void fold(const struct fold *given, const bool q8, const enum fold_kind kind)
 {
 	const struct fold f = *given;
 	size_t bytes = f.channels * (q8 ? 1 : 4);
+	bool is_run = f.strides[2] == 1 && f.counts[0] * f.counts[1] == 1 && f.counts[2] >= 8;
 
 	for (size_t box = 0; box < f.boxes; box++) {
 		const char *in = f.in + box * f.box_step;
 		char *out = f.out + box * f.out_pitch;
 
 		for (size_t at = 0; at < bytes; at += VB) {
-			if (q8)
+			if (q8 && is_run)
+				fold_byte_run(&f, in, out, kind);
+			else if (q8)
 				fold_bytes(&f, in + at, out + at, MIN(bytes - at, VB), kind);
 			else
 				fold_floats(&f, in + at, out + at, (bytes - at) / 4, kind);

@@ -17,7 +17,7 @@ cpu_rewrite cpu_rewrite_depth_multiplier, cpu_rewrite_transposed_conv, cpu_rewri
 	cpu_rewrite_reshape, cpu_rewrite_flip, cpu_rewrite_slice, cpu_rewrite_concat,
 	cpu_rewrite_pad, cpu_rewrite_reduce_axes, cpu_rewrite_softmax, cpu_rewrite_norm,
 	cpu_rewrite_lrn, cpu_rewrite_resize_3d, cpu_rewrite_per_channel, cpu_rewrite_exact_dense,
-	cpu_rewrite_lstm, cpu_rewrite_gru;
+	cpu_rewrite_detection, cpu_rewrite_lstm, cpu_rewrite_gru;
 
 /* Where a convolution or a fully connected layer has a tensor to add to its result. */
 #define CPU_ADDEND 3

@@ -11,7 +11,8 @@ struct pool {
 	size_t inner_first, inner_end; /* the outputs of a row whose windows lie wholly in it */
 };
 
-static bool has_kernel(const struct cpu_step *step, enum fold_kind kind, size_t terms)
+static bool has_kernel(const struct cpu_build *b, const struct cpu_step *step, enum fold_kind kind,
+		       size_t terms)
 {
 	const struct cpu_tensor *x = step->in[0], *y = step->out[0];
 
@@ -19,7 +20,7 @@ static bool has_kernel(const struct cpu_step *step, enum fold_kind kind, size_t 
 		return true;
 	if (!cpu_is_q8(x) || !cpu_is_q8(y) || kind > FOLD_MAX_NUMBER)
 		return false;
-	return kind == FOLD_SUM ? terms <= MOST_BYTE_TERMS :
+	return kind == FOLD_SUM ? terms <= MOST_BYTE_TERMS && !b->exact :
 				  nna_desc_same_encoding(&x->desc, &y->desc);
 }
 
@@ -77,8 +78,7 @@ static size_t pool_taps(const struct cpu_step *step)
 
 static bool supports_pool(const struct cpu_build *b, const struct cpu_step *step)
 {
-	return step->output_count == 1 && has_kernel(step, pool_kind(step), pool_taps(step)) &&
-	       (!b->exact || cpu_is_f32(step->out[0]) || step->params.pool.kind == NNA_POOL_MAX);
+	return step->output_count == 1 && has_kernel(b, step, pool_kind(step), pool_taps(step));
 }
 
 static double estimate_pool(const struct cpu_build *b, const struct cpu_step *step)
@@ -204,11 +204,11 @@ static struct cpu_lanes reduced_lanes(const struct cpu_step *step)
 	return lanes;
 }
 
-static bool supports_reduce(const struct cpu_build *b __maybe_unused, const struct cpu_step *step)
+static bool supports_reduce(const struct cpu_build *b, const struct cpu_step *step)
 {
 	size_t length = reduced_lanes(step).length;
 
-	return length && has_kernel(step, reduce_kind(step), length);
+	return length && has_kernel(b, step, reduce_kind(step), length);
 }
 
 static double estimate_reduce(const struct cpu_build *b, const struct cpu_step *step)
@@ -255,7 +255,7 @@ static enum nna_status run_reduce(const struct cpu_step *step, const struct cpu_
 }
 
 const struct cpu_impl cpu_reduce = {
-	"reduce", 0, supports_reduce, estimate_reduce, create_reduce, NULL, run_reduce,
+	"reduce", CPU_EXACT, supports_reduce, estimate_reduce, create_reduce, NULL, run_reduce,
 };
 
 static bool supports_rows(const struct cpu_build *b, const struct cpu_step *step)

@@ -194,6 +194,24 @@ void product_order_quads(const struct cpu_isa *isa, char *weights, size_t bytes)
 	}
 }
 
+static void pair_steps(const struct product *p, char *weights, size_t pitch)
+{
+	uint32_t two[2 * MAX_PANEL_VECTORS * MAX_VECTOR_BYTES / 4];
+	size_t steps = howmany(p->depth, 4), columns = pitch / 4;
+
+	for (size_t s = 0; s < p->segments; s++) {
+		for (size_t step = 0; step + 1 < steps; step += 2) {
+			uint32_t *words = (uint32_t *)(weights + (s * steps + step) * pitch);
+
+			memcpy(two, words, 2 * pitch);
+			for (size_t n = 0; n < columns; n++) {
+				words[2 * n] = two[n];
+				words[2 * n + 1] = two[columns + n];
+			}
+		}
+	}
+}
+
 void product_pack(const struct cpu_isa *isa, const struct product *p, size_t index,
 		  const struct product_source *source, char *to, char *scratch)
 {
@@ -223,6 +241,8 @@ void product_pack(const struct cpu_isa *isa, const struct product *p, size_t ind
 	isa->move->copy(&turn);
 	if (p->q8)
 		product_order_quads(isa, turn.to, turn.rows * pitch);
+	if (p->q8 && isa->gemm->pairs_steps)
+		pair_steps(p, turn.to, pitch);
 }
 
 struct product_source product_rows(const struct product *p, const struct cpu_step *step,

@@ -92,3 +92,23 @@ const struct cpu_impl cpu_reference = {
 	.create = create,
 	.run = run,
 };
+
+/* Most of the work is finding each box's best class, which is a reduction. */
+bool cpu_rewrite_detection(struct cpu_build *b, const struct cpu_step *step)
+{
+	const struct nna_detection_params *p = &step->params.detection;
+	struct nna_params best = { .reduce = { NNA_REDUCE_MAX, 1 << 2, false } };
+	struct cpu_tensor *scores = step->in[1], *in[REF_BEST_SCORES + 1];
+	struct cpu_step rest = *step;
+
+	if (p->regular || step->input_count > REF_BEST_SCORES)
+		return false;
+	memcpy(in, step->in, REF_BEST_SCORES * sizeof(struct cpu_tensor *));
+	in[REF_BEST_SCORES] = cpu_op(
+		b, NNA_OP_REDUCE, &best, cpu_new_shaped(b, scores, 2, scores->desc.shape),
+		cpu_slice(b, scores, 2, (int32_t)cpu_channels(scores) - p->classes, p->classes));
+	rest.in = in;
+	rest.input_count = ARRAY_SIZE(in);
+	cpu_emit(b, &rest);
+	return true;
+}

@@ -98,8 +98,7 @@ KERNEL_INLINE vi quad_dot(vi sum, struct quad a, struct quad w)
 	sum = (vi)_mm256_add_epi32((vx)sum, _mm256_madd_epi16(a.even, w.even));
 	sum = (vi)_mm256_add_epi32((vx)sum, _mm256_madd_epi16(a.odd, w.odd));
 	/* Keeps the compiler from doing every multiply first and spilling the products. */
-	keep_in_register(sum);
-	return sum;
+	return in_register(sum);
 }
 
 KERNEL_INLINE vi quad_dot_word(vi sum, const void *word, struct quad w)

@@ -39,7 +39,6 @@ DEFINE_LANEWISE(vb_add_up, vi, LANES, sum[i] + v[i] + v[i + 4] + v[i + 8] + v[i 
 DEFINE_LANEWISE(vb_load_half, vb, VB, i < VB / 2 ? ((const uint8_t *)from)[i] : 0, const void *from)
 DEFINE_LANEWISE(vb_join, vb, VB, (i < VB / 2 ? a : b)[i % (VB / 2)], vb a, vb b)
 
-#define keep_in_register(vector) ((void)0)
 #define vf_fma(a, b, c) ((a) * (b) + (c))
 #define vb_zip(v) (v)
 #define vb_unzip(v) (v)

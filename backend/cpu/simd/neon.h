@@ -11,7 +11,6 @@
 typedef int8_t native_byte;
 typedef native_byte vb __attribute__((vector_size(VB)));
 
-#define keep_in_register(vector) __asm__("" : "+w"(vector))
 #define vf_fma(a, b, c) ((vf)vfmaq_f32(c, a, b))
 #define vf_min(a, b) ((vf)vminq_f32(a, b))
 #define vf_max(a, b) ((vf)vmaxq_f32(a, b))
@@ -76,7 +75,7 @@ KERNEL_INLINE vf vf_fma_lane(vf sum, vf a, const int lane, vf w)
 	return sum;
 }
 
-#ifdef ISA_neondot
+#ifndef ISA_neon
 
 #define QUADS_K_MAJOR false
 #define FOUR_STEPS(q8) true

@@ -61,6 +61,17 @@ typedef uint32_t vu __attribute__((vector_size(VB)));
 DEFINE_VECTOR_ACCESS(vf, float)
 DEFINE_VECTOR_ACCESS(vi, int32_t)
 
+/* The same vector, but the compiler cannot see through it or move the work across it. */
+KERNEL_INLINE vi in_register(vi v)
+{
+#if defined(__x86_64__)
+	__asm__("" : "+v"(v));
+#elif defined(__aarch64__)
+	__asm__("" : "+w"(v));
+#endif
+	return v;
+}
+
 KERNEL_INLINE int32_t load_word(const void *from)
 {
 	int32_t word;
@@ -85,7 +96,7 @@ KERNEL_INLINE void copy_short(void *to, const void *from, size_t bytes, const si
 #include "backend/cpu/simd/avx512vnni.h"
 #elif defined(ISA_avx2)
 #include "backend/cpu/simd/avx2.h"
-#elif defined(ISA_neon) || defined(ISA_neondot)
+#elif defined(ISA_neon) || defined(ISA_neondot) || defined(ISA_neoni8mm)
 #include "backend/cpu/simd/neon.h"
 #else
 #include "backend/cpu/simd/generic.h"
@@ -223,15 +234,17 @@ KERNEL_INLINE vb vb_finish(const vi v[4], const struct byte_range *range)
 #define EXPAND_PASTE(a, b) PASTE(a, b)
 /* A symbol of this instruction set's own. */
 #define PER_ISA(name) EXPAND_PASTE(name, ISA)
+/* A set that adds only to the matrix product takes the other kernels from the one before it. */
+#define PER_BASE(name) EXPAND_PASTE(name, BASE_ISA)
 
 extern const struct cpu_isa PER_ISA(cpu_isa);
 extern const struct gemm_kernels PER_ISA(gemm_kernels);
-extern const struct depthwise_kernels PER_ISA(depthwise_kernels);
-extern const struct convert_kernels PER_ISA(convert_kernels);
-extern const struct map_kernels PER_ISA(map_kernels);
-extern const struct reduce_kernels PER_ISA(reduce_kernels);
-extern const struct move_kernels PER_ISA(move_kernels);
-extern const struct winograd_kernels PER_ISA(winograd_kernels);
-void PER_ISA(integer_lstm_step)(const struct integer_lstm *lstm);
+extern const struct depthwise_kernels PER_BASE(depthwise_kernels);
+extern const struct convert_kernels PER_BASE(convert_kernels);
+extern const struct map_kernels PER_BASE(map_kernels);
+extern const struct reduce_kernels PER_BASE(reduce_kernels);
+extern const struct move_kernels PER_BASE(move_kernels);
+extern const struct winograd_kernels PER_BASE(winograd_kernels);
+void PER_BASE(integer_lstm_step)(const struct integer_lstm *lstm);
 
 #endif

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* What AVX2 and AVX-512 do alike, over the integer vector vx and the intrinsics x86(). */
 
-#define keep_in_register(vector) __asm__("" : "+v"(vector))
-
 KERNEL_INLINE void zip_bytes(vb out[4], const vb rows[4])
 {
 	vx low01 = x86(unpacklo_epi8)((vx)rows[0], (vx)rows[1]);
