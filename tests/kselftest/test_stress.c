@@ -32,7 +32,7 @@ struct tally {
 	atomic_uint right, wrong, hung, stalled;
 };
 
-/* Never returns. The parent's clock is the count of right jobs. */
+/* Never returns. Hangs are spread evenly over the right jobs. */
 static void work(struct tally *tally, unsigned int hang_every)
 {
 	rig_open(&rig);
@@ -208,6 +208,9 @@ static unsigned int fail_each_allocation(unsigned long number, void *argument)
 		must(pread(control, text, 1, 0) == 1 && pwrite(control, "0", 1, 0) == 1);
 		errno = -result;
 		must(!result || result == -ENOMEM);
+		/* Or the next import would find this one, and allocate nothing. */
+		if (!result && number == DRM_IOCTL_PRIME_FD_TO_HANDLE)
+			drmCloseBufferHandle(rig.fd, ((struct drm_prime_handle *)argument)->handle);
 	} while (text[0] == '0');
 	close(control);
 	return nth - 1;

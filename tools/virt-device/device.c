@@ -334,6 +334,16 @@ static uint64_t read_clock(clockid_t clock)
 	return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
 }
 
+static void limit_memory(size_t bytes)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(RLIMIT_DATA, &limit) && limit.rlim_cur < bytes)
+		return;
+	if (setrlimit(RLIMIT_DATA, &(struct rlimit){ bytes, bytes }))
+		err(1, "cannot limit the device's memory");
+}
+
 int device_serve(struct device *device, char **qemu)
 {
 	struct nnaccel_virt_mailbox *mailbox;
@@ -353,8 +363,7 @@ int device_serve(struct device *device, char **qemu)
 	ivshmem_start_qemu(&device->link, qemu);
 
 	/* The guest chooses what is allocated from here on. QEMU has not inherited this. */
-	if (setrlimit(RLIMIT_DATA, &(struct rlimit){ device->memory_limit, device->memory_limit }))
-		err(1, "cannot limit the device's memory");
+	limit_memory(device->memory_limit);
 	if (pthread_mutex_init(&device->lock, NULL) ||
 	    pthread_create(&worker, NULL, work, device) || pthread_getcpuclockid(worker, &clock))
 		errx(1, "cannot start a thread");

@@ -3,8 +3,8 @@
 # `make cross-arm64` builds CROSS_GOALS for arm64 into $(O)/aarch64, against Debian's arm64
 # libraries. Run the results with: qemu-aarch64 -L $(O)/aarch64/sysroot PROGRAM
 
-TEST_DEPS += cpio debian-archive-keyring gcc-aarch64-linux-gnu kmod libc6-dev-arm64-cross libelf1 \
-	qemu-system-arm qemu-system-x86 qemu-user xz-utils
+TEST_DEPS += bc bison cpio debian-archive-keyring flex gcc-aarch64-linux-gnu kmod \
+	libc6-dev-arm64-cross libelf-dev qemu-system-arm qemu-system-x86 qemu-user xz-utils
 CROSS_GOALS ?= all
 CROSS_ROOT := $(abspath $(O))/aarch64/sysroot
 CROSS_LIBDIR := $(CROSS_ROOT)/usr/lib/aarch64-linux-gnu
