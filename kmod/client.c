@@ -8,13 +8,6 @@ static const enum drm_sched_priority sched_priority[NNACCEL_PRIORITY_COUNT] = {
 	[NNACCEL_PRIORITY_HIGH] = DRM_SCHED_PRIORITY_HIGH,
 };
 
-/* Cancels the queued jobs without waiting for them: a close must not hang on a foreign fence. */
-static void queues_fini(struct nnaccel_client *client, unsigned int count)
-{
-	while (count--)
-		drm_sched_entity_fini(&client->queues[count].entity);
-}
-
 static int queues_init(struct nnaccel_client *client)
 {
 	struct drm_gpu_scheduler *sched = &client->ndev->sched;
@@ -26,10 +19,9 @@ static int queues_init(struct nnaccel_client *client)
 
 		queue->context = dma_fence_context_alloc(1);
 		err = drm_sched_entity_init(&queue->entity, sched_priority[i], &sched, 1, NULL);
-		if (err) {
-			queues_fini(client, i);
+		if (err)
 			return err;
-		}
+		client->queue_count++;
 	}
 	return 0;
 }
@@ -59,14 +51,17 @@ int nnaccel_client_open(struct drm_device *drm, struct drm_file *file)
 	return 0;
 }
 
+/*
+ * Queued jobs are cancelled as their turn comes, and the queues stay until they are empty. Having
+ * the scheduler kill the jobs would, on Linux 6.1, block on foreign fences and leak our own.
+ */
 void nnaccel_client_close(struct drm_device *drm, struct drm_file *file)
 {
 	struct nnaccel_client *client = file->driver_priv;
 	struct nnaccel_program *program;
 	unsigned long handle;
 
-	if (client->ndev->has_sched)
-		queues_fini(client, NNACCEL_PRIORITY_COUNT);
+	WRITE_ONCE(client->closed, true);
 	xa_for_each(&client->programs, handle, program)
 		nnaccel_program_put(program);
 	xa_destroy(&client->programs);
@@ -75,7 +70,11 @@ void nnaccel_client_close(struct drm_device *drm, struct drm_file *file)
 
 static void client_release(struct kref *ref)
 {
-	kfree(container_of(ref, struct nnaccel_client, ref));
+	struct nnaccel_client *client = container_of(ref, struct nnaccel_client, ref);
+
+	while (client->queue_count)
+		drm_sched_entity_fini(&client->queues[--client->queue_count].entity);
+	kfree(client);
 }
 
 void nnaccel_client_put(struct nnaccel_client *client)

@@ -22,6 +22,12 @@
 #define nnaccel_node_open drm_open
 #endif
 
+#ifdef HAVE_DRM_TIMEOUT_H
+#include <drm/drm_timeout.h>
+#else
+#include <drm/drm_utils.h>
+#endif
+
 #ifdef FOP_UNSIGNED_OFFSET
 #define NNACCEL_FOP_FLAGS .fop_flags = FOP_UNSIGNED_OFFSET,
 #else

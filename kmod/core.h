@@ -51,12 +51,14 @@ struct nnaccel_client {
 	struct kref ref;
 	struct nnaccel_device *ndev;
 	u64 id;
+	bool closed;
 	struct xarray programs;
 	atomic64_t memory;
 	atomic64_t busy_ns;
 	atomic_t unfinished;
 	wait_queue_head_t room;
 	struct mutex submit_lock; /* keeps each queue's jobs in the order of their fences */
+	unsigned int queue_count;
 	struct nnaccel_queue queues[NNACCEL_PRIORITY_COUNT];
 };
 

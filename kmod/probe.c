@@ -33,6 +33,10 @@ int probe = offsetof(struct drm_driver, date);
 int probe = offsetof(struct drm_driver, gem_prime_mmap);
 #endif
 
+#ifdef PROBE_DRM_TIMEOUT_H
+#include <drm/drm_timeout.h>
+#endif
+
 #ifdef PROBE_DMA_BUF_UNLOCKED
 #include <linux/dma-buf.h>
 void *probe = dma_buf_map_attachment_unlocked;

@@ -182,7 +182,7 @@ static struct dma_fence *sched_run_job(struct drm_sched_job *base)
 	struct dma_fence *done = dma_fence_get(job->done);
 	bool cookie = dma_fence_begin_signalling();
 
-	if (producer_failed(job)) {
+	if (READ_ONCE(job->client->closed) || producer_failed(job)) {
 		job_signal(job, -ECANCELED);
 	} else {
 		mutex_lock(&ndev->engine_lock);
@@ -195,12 +195,7 @@ static struct dma_fence *sched_run_job(struct drm_sched_job *base)
 
 static void sched_free_job(struct drm_sched_job *base)
 {
-	struct nnaccel_job *job = to_nnaccel_job(base);
-
-	/* Its client left before it could run. */
-	if (!dma_fence_is_signaled(job->done))
-		job_signal(job, -ECANCELED);
-	nnaccel_job_free(job);
+	nnaccel_job_free(to_nnaccel_job(base));
 }
 
 static const struct drm_sched_backend_ops sched_ops = {

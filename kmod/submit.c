@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* Turning a submit ioctl into a job, and waiting for one. */
 #include <drm/drm_syncobj.h>
-#include <drm/drm_utils.h>
 #include <linux/capability.h>
 #include <linux/dma-fence-chain.h>
 #include <linux/uaccess.h>

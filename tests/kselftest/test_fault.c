@@ -198,13 +198,12 @@ TEST_F(node, engine_in_another_module)
 
 /*
  * Goes as far as suspending every device, and then resumes, so no wake-up source is needed. 9p does
- * not survive that: from here on, only the host's files that are in memory can be read.
+ * not survive that: from here on, the host's files are out of reach.
  */
 TEST_F(node, suspend_with_jobs_queued)
 {
 	uint32_t slow, queued;
 
-	ASSERT_EQ(0, mlockall(MCL_CURRENT));
 	ASSERT_EQ(0, write_file("/sys/module/suspend/parameters/pm_test_delay", "0"));
 	ASSERT_EQ(0, write_file("/sys/power/pm_test", "devices"));
 	slow = start("slow");
