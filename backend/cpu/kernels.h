@@ -208,9 +208,10 @@ struct map_kernels {
 				  const struct exact_add *add, struct byte_range range);
 	void (*select)(void *to, const uint8_t *condition, const void *a, const void *b,
 		       size_t count, size_t size);
-	/* a * (1 - weight) + b * weight, never fused. */
-	void (*blend)(float *to, const float *a, const float *b, float weight, size_t count);
-	/* The same for each pixel of a row. May read and write a vector past the end. */
+	/* A weighted sum, never fused. @to may be @a. */
+	void (*blend)(float *to, const float *a, float a_weight, const float *b, float b_weight,
+		      size_t count);
+	/* That of two neighbours, for each pixel of a row. May read and write a vector past the end. */
 	void (*blend_pixels)(float *to, const float *from, const struct resize_tap *taps,
 			     size_t pixels, size_t channels);
 };

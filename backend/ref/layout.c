@@ -223,6 +223,10 @@ enum nna_status ref_scatter(const struct job *job)
 	for (size_t n = 0, start; n * k.run < updates.count; n++) {
 		if (pick(&k, n, &start))
 			return NNA_INVALID;
+		if (p->mode == NNA_SCATTER_SET && same_encoding(&y, &updates)) {
+			move(&y, start, &updates, n * k.run, k.run);
+			continue;
+		}
 		for (size_t i = 0; i < k.run; i++)
 			update(p->mode, &y, start + i, &updates, n * k.run + i);
 	}

@@ -211,12 +211,13 @@ static void select_elements(void *restrict to, const uint8_t *condition, const v
 	}
 }
 
-static void blend(float *to, const float *first, const float *second, float weight, size_t count)
+static void blend(float *to, const float *first, float a_weight, const float *second,
+		  float b_weight, size_t count)
 {
 	for (size_t i = 0; i < count; i += LANES) {
 		vf a = vf_load_some(first + i, count - i), b = vf_load_some(second + i, count - i);
 
-		vf_store_some(to + i, a * (1 - weight) + b * weight, count - i);
+		vf_store_some(to + i, a * a_weight + b * b_weight, count - i);
 	}
 }
 

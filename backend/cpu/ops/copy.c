@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Strided copies, as planes that the kernel moves, and gathers. */
+/* Strided copies, as planes that the kernel moves. */
 #include "backend/cpu/ops/ops.h"
 
 /* A plane's rows go in bands of about this size, so that threads can share even one plane. */
@@ -122,78 +122,4 @@ static enum nna_status run_copy(const struct cpu_step *step, const struct cpu_ta
 
 const struct cpu_impl cpu_strided_copy = {
 	"copy", CPU_EXACT, supports_copy, estimate_copy, create_copy, NULL, run_copy,
-};
-
-/* The input as [batches, outer, picked dimensions..., run]; each batch has @picks index tuples. */
-struct gather {
-	size_t outer, picks, run, picked_bytes;
-	int first, tuple;
-};
-
-static bool supports_gather(const struct cpu_build *b __maybe_unused, const struct cpu_step *step)
-{
-	enum nna_type type = step->in[1]->desc.type;
-
-	return step->params.gather.kind != NNA_INDEX_ELEMENTS &&
-	       (type == NNA_I32 || type == NNA_I64) && cpu_moves_alike(step->in[0], step->out[0]);
-}
-
-static double estimate_gather(const struct cpu_build *b __maybe_unused, const struct cpu_step *step)
-{
-	return (double)nna_desc_bytes(&step->out[0]->desc) / 16;
-}
-
-static enum nna_status create_gather(struct cpu_build *b, struct cpu_step *step)
-{
-	const struct nna_gather_params *p = &step->params.gather;
-	const struct cpu_tensor *x = step->in[0], *indices = step->in[1];
-	struct gather *g = cpu_alloc(b, struct gather, 1);
-	size_t size = nna_type_size(x->desc.type);
-	bool nd = p->kind == NNA_INDEX_ND;
-
-	if (!g)
-		return b->status;
-	g->first = nd ? p->batch_dims : p->axis;
-	g->tuple = nd ? (int)cpu_channels(indices) : 1;
-	g->outer = cpu_extent(x, p->batch_dims, g->first);
-	g->picks = cpu_extent(indices, p->batch_dims, indices->desc.rank - nd);
-	g->run = cpu_extent(x, g->first + g->tuple, x->desc.rank) * size;
-	g->picked_bytes = cpu_extent(x, g->first, x->desc.rank) * size;
-	step->priv = g;
-	step->window = (struct cpu_window){ .count = nna_desc_bytes(&step->out[0]->desc) / g->run,
-					    .granule = 1,
-					    .columns = 1 };
-	return NNA_OK;
-}
-
-static enum nna_status run_gather(const struct cpu_step *step, const struct cpu_task *task)
-{
-	const struct gather *g = step->priv;
-	const int32_t *shape = step->in[0]->desc.shape + g->first;
-	const char *indices = cpu_data(task, step->in[1]), *from = cpu_data(task, step->in[0]);
-	char *to = cpu_data(task, step->out[0]);
-	bool wide = step->in[1]->desc.type == NNA_I64;
-
-	for (uint32_t n = task->begin; n < task->end; n++) {
-		uint32_t slab = n / (uint32_t)g->picks, pick = n % (uint32_t)g->picks;
-		size_t at = (slab / (uint32_t)g->outer * g->picks + pick) * g->tuple, source = 0;
-
-		for (int d = 0; d < g->tuple; d++, at++) {
-			int64_t i = wide ? ((const int64_t *)indices)[at] :
-					   ((const int32_t *)indices)[at];
-
-			if (i < -shape[d] || i >= shape[d])
-				return nna_fail(NNA_INVALID,
-						"index %lld is outside a dimension of %d",
-						(long long)i, shape[d]);
-			source = source * shape[d] + (size_t)(i < 0 ? i + shape[d] : i);
-		}
-		memcpy(to + n * g->run, from + slab * g->picked_bytes + source * g->run, g->run);
-	}
-	return NNA_OK;
-}
-
-const struct cpu_impl cpu_gather = {
-	"gather",   CPU_EXACT | CPU_PORTABLE, supports_gather, estimate_gather, create_gather, NULL,
-	run_gather,
 };

@@ -10,14 +10,15 @@ extern const struct cpu_impl cpu_f32_conv, cpu_q8_conv, cpu_f32_depthwise, cpu_q
 	cpu_f32_softmax, cpu_q8_softmax, cpu_f32_norm, cpu_resize_nearest, cpu_resize_linear,
 	cpu_float_map, cpu_integer_map, cpu_q8_add, cpu_select, cpu_cast, cpu_byte_table,
 	cpu_word_table, cpu_flip, cpu_move, cpu_strided_copy, cpu_gather, cpu_dynamic_steps,
-	cpu_dynamic_scale, cpu_f32_winograd, cpu_round_sums, cpu_recur, cpu_reference;
+	cpu_dynamic_scale, cpu_f32_winograd, cpu_round_sums, cpu_f32_top_k, cpu_f32_cumsum,
+	cpu_f32_roi_align, cpu_recur, cpu_reference;
 
 cpu_rewrite cpu_rewrite_depth_multiplier, cpu_rewrite_transposed_conv, cpu_rewrite_variable_weights,
 	cpu_rewrite_matmul, cpu_rewrite_dynamic, cpu_rewrite_int16_product, cpu_rewrite_in_f32,
 	cpu_rewrite_reshape, cpu_rewrite_flip, cpu_rewrite_slice, cpu_rewrite_concat,
 	cpu_rewrite_pad, cpu_rewrite_reduce_axes, cpu_rewrite_softmax, cpu_rewrite_norm,
 	cpu_rewrite_lrn, cpu_rewrite_resize_3d, cpu_rewrite_per_channel, cpu_rewrite_exact_dense,
-	cpu_rewrite_detection, cpu_rewrite_lstm, cpu_rewrite_gru;
+	cpu_rewrite_detection, cpu_rewrite_rfft, cpu_rewrite_lstm, cpu_rewrite_gru;
 
 /* Where a convolution or a fully connected layer has a tensor to add to its result. */
 #define CPU_ADDEND 3

@@ -119,7 +119,7 @@ static enum nna_status run_linear(const struct cpu_step *step, const struct cpu_
 		char *to = cpu_pixel(task, y, row * r->out[2]);
 		float *floats = (float *)(cpu_is_f32(y) ? to : task->scratch + 2 * r->row_bytes);
 
-		task->isa->map->blend(floats, first, second, tap.weight, count);
+		task->isa->map->blend(floats, first, 1 - tap.weight, second, tap.weight, count);
 		if (!cpu_is_f32(y))
 			task->isa->convert->from_float(to, floats, count, &r->to);
 	}

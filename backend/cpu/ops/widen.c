@@ -13,7 +13,8 @@ static bool is_the_same_everywhere(const struct cpu_step *step)
 {
 	if (step->op == NNA_OP_REDUCE)
 		return step->params.reduce.kind >= NNA_REDUCE_MIN;
-	return step->op == NNA_OP_POOL || step->op == NNA_OP_SELECT || step->op == NNA_OP_ARG;
+	return step->op == NNA_OP_POOL || step->op == NNA_OP_SELECT || step->op == NNA_OP_ARG ||
+	       step->op == NNA_OP_TOP_K || step->op == NNA_OP_CUMSUM;
 }
 
 static bool is_narrow(const struct cpu_tensor *t)
@@ -23,11 +24,14 @@ static bool is_narrow(const struct cpu_tensor *t)
 
 bool cpu_rewrite_in_f32(struct cpu_build *b, const struct cpu_step *step)
 {
-	struct cpu_tensor *in[MOST_INPUTS], *y = step->out[0], *out = y;
-	struct nna_params params = step->params;
+	struct cpu_tensor *in[MOST_INPUTS], *y = step->out[0];
+	struct cpu_tensor *out[] = {
+		y, step->out[step->output_count - 1]
+	}; /* a second is of indices */
+	struct cpu_step wide = *step;
 	bool narrow = is_narrow(y);
 
-	if (step->output_count > 1 || (!cpu_is_float(y) && !is_the_same_everywhere(step)) ||
+	if ((!cpu_is_float(y) && !is_the_same_everywhere(step)) ||
 	    (b->exact && y->desc.quant.count))
 		return false;
 	for (uint32_t i = 0; i < step->input_count; i++) {
@@ -44,10 +48,12 @@ bool cpu_rewrite_in_f32(struct cpu_build *b, const struct cpu_step *step)
 	for (uint32_t i = 0; i < step->input_count; i++)
 		in[i] = is_narrow(step->in[i]) ? cpu_to_f32(b, step->in[i]) : step->in[i];
 	if (is_narrow(y))
-		out = cpu_new_typed(b, y, NNA_F32);
-	cpu_emit_op(b, step->op, &params, out, in, step->input_count);
-	if (out != y)
-		cpu_op(b, NNA_OP_CONVERT, NULL, y, out);
+		out[0] = cpu_new_typed(b, y, NNA_F32);
+	wide.in = in;
+	wide.out = out;
+	cpu_emit(b, &wide);
+	if (out[0] != y)
+		cpu_op(b, NNA_OP_CONVERT, NULL, y, out[0]);
 	return true;
 }
 
