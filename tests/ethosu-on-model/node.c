@@ -21,7 +21,7 @@ struct program {
 };
 
 struct node_job {
-	const struct program *program;
+	const struct program *loaded;
 	struct npu_job modelled;
 	size_t sram_bytes;
 	uint8_t sram[];
@@ -51,47 +51,47 @@ enum nna_status node_alloc(void *node __maybe_unused, size_t size,
 }
 
 enum nna_status node_load(struct node *node __maybe_unused, const void *stream, size_t size,
-			  uint32_t *handle)
+			  uint32_t *program)
 {
-	struct program *program;
+	struct program *loaded;
 
-	for (*handle = 1; programs[*handle];)
-		if (++*handle == MAX_PROGRAMS)
+	for (*program = 1; programs[*program];)
+		if (++*program == MAX_PROGRAMS)
 			return nna_no_memory();
-	program = calloc(1, sizeof(*program) + size);
-	if (!program)
+	loaded = calloc(1, sizeof(*loaded) + size);
+	if (!loaded)
 		return nna_no_memory();
-	program->size = size;
-	memcpy(program->stream, stream, size);
-	if (ethosu_validate(&program->checked, program->stream, size)) {
-		nna_set_error("rejected at byte %zu: %s", program->checked.offset,
-			      program->checked.error);
-		free(program);
+	loaded->size = size;
+	memcpy(loaded->stream, stream, size);
+	if (ethosu_validate(&loaded->checked, loaded->stream, size)) {
+		nna_set_error("rejected at byte %zu: %s", loaded->checked.offset,
+			      loaded->checked.error);
+		free(loaded);
 		return NNA_INVALID;
 	}
-	programs[*handle] = program;
+	programs[*program] = loaded;
 	return NNA_OK;
 }
 
-void node_unload(struct node *node __maybe_unused, uint32_t handle)
+void node_unload(struct node *node __maybe_unused, uint32_t program)
 {
-	free(programs[handle]);
-	programs[handle] = NULL;
+	free(programs[program]);
+	programs[program] = NULL;
 }
 
-enum nna_status node_job_create(struct node *node, uint32_t handle,
+enum nna_status node_job_create(struct node *node, uint32_t program,
 				uint32_t region_count __maybe_unused, struct node_job **result)
 {
 	size_t sram_bytes = MIN(node->info.config[ETHOSU_CONFIG_SRAM_BYTES],
-				programs[handle]->checked.extent[ETHOSU_SRAM_REGION]);
+				programs[program]->checked.extent[ETHOSU_SRAM_REGION]);
 	struct node_job *job = calloc(1, sizeof(*job) + sram_bytes);
 
 	if (!job)
 		return nna_no_memory();
-	job->program = programs[handle];
+	job->loaded = programs[program];
 	job->sram_bytes = sram_bytes;
-	job->modelled.stream = job->program->stream;
-	job->modelled.stream_bytes = job->program->size;
+	job->modelled.stream = job->loaded->stream;
+	job->modelled.stream_bytes = job->loaded->size;
 	job->modelled.regions[ETHOSU_SRAM_REGION] =
 		(struct npu_region){ job->sram, sram_bytes, false };
 	*result = job;
@@ -145,7 +145,7 @@ enum nna_status node_job_run(struct node_job *job)
 	struct npu_result result;
 
 	for (int i = 0; i < ETHOSU_REGIONS; i++)
-		if (job->program->checked.extent[i] > job->modelled.regions[i].size)
+		if (job->loaded->checked.extent[i] > job->modelled.regions[i].size)
 			return nna_fail(NNA_INVALID, "the validator needs more of region %d", i);
 	/* As another process's job might leave it. */
 	memset(job->sram, POISON, job->sram_bytes);
