@@ -80,21 +80,21 @@ void node_unload(struct node *node __maybe_unused, uint32_t program)
 }
 
 enum nna_status node_job_create(struct node *node, uint32_t program,
-				uint32_t region_count __maybe_unused, struct node_job **result)
+				uint32_t region_count __maybe_unused, struct node_job **job)
 {
 	size_t sram_bytes = MIN(node->info.config[ETHOSU_CONFIG_SRAM_BYTES],
 				programs[program]->checked.extent[ETHOSU_SRAM_REGION]);
-	struct node_job *job = calloc(1, sizeof(*job) + sram_bytes);
+	struct node_job *made = calloc(1, sizeof(*made) + sram_bytes);
 
-	if (!job)
+	if (!made)
 		return nna_no_memory();
-	job->loaded = programs[program];
-	job->sram_bytes = sram_bytes;
-	job->modelled.stream = job->loaded->stream;
-	job->modelled.stream_bytes = job->loaded->size;
-	job->modelled.regions[ETHOSU_SRAM_REGION] =
-		(struct npu_region){ job->sram, sram_bytes, false };
-	*result = job;
+	made->loaded = programs[program];
+	made->sram_bytes = sram_bytes;
+	made->modelled.stream = made->loaded->stream;
+	made->modelled.stream_bytes = made->loaded->size;
+	made->modelled.regions[ETHOSU_SRAM_REGION] =
+		(struct npu_region){ made->sram, sram_bytes, false };
+	*job = made;
 	return NNA_OK;
 }
 
