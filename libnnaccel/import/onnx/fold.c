@@ -18,7 +18,7 @@ struct channels {
 	int32_t rank, axis, count;
 };
 
-/* An operand that is a float constant, or NULL. One that does not load is for its node to report. */
+/* A float constant, or NULL. An operand that does not load is for its own node to report. */
 static struct onnx_tensor *constant_operand(struct onnx *o, const struct onnx_node *node,
 					    uint32_t index)
 {

@@ -36,7 +36,7 @@ static struct dimension *parse_dimension(struct onnx *o, struct onnx_bytes bytes
 	dim->size = UNKNOWN;
 	if (proto.has_dim_value && proto.dim_value >= 0)
 		dim->size = lower_narrow(o->l, proto.dim_value);
-	/* Converters write "?", "None" or "-1" for sizes that have nothing to do with each other. */
+	/* Converters write "?", "None" or "-1" for sizes that are unrelated. */
 	if (dim->size != UNKNOWN || !*dim->name || strchr("?-", *dim->name) ||
 	    !strcmp(dim->name, "None"))
 		return dim;

@@ -163,7 +163,7 @@ static void add_pass(struct onnx *o, const struct pass *pass, struct onnx_tensor
 	for (uint32_t i = 0; i < layer.output_count; i++) {
 		struct onnx_tensor *t = onnx_wrap(o, outputs[i], ONNX_AS_IS);
 
-		/* With the directions stored next to the cells, as the next layer will want them. */
+		/* The directions are stored next to the cells, as the next layer wants them. */
 		t = i ? onnx_unsqueeze(o, t, 1) : onnx_unsqueeze(o, t, 1u << 2);
 		results[i] = results[i] ? onnx_join(o, results[i], t, i ? 0 : 2) : t;
 	}
