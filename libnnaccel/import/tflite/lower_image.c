@@ -188,7 +188,7 @@ uint32_t tflite_argmax_pool(struct lower *l, struct tflite_operator *op, int kin
 	read_mediapipe_options(l, op, true);
 	if (!tflite_has_outputs(l, op, 2))
 		return NNA_NONE;
-	if (s[1] % filter[0] || s[2] % filter[1])
+	if (!filter[0] || !filter[1] || s[1] % filter[0] || s[2] % filter[1])
 		return lower_fail(l, NNA_UNSUPPORTED, "its windows do not tile the image");
 	x = lower_reshape_to(l, x, s[0], s[1] / filter[0], filter[0], -1, filter[1], s[3]);
 	x = lower_transpose(l, x, (const int32_t[]){ 0, 1, 3, 2, 4, 5 });
