@@ -166,6 +166,17 @@ def test_broken_graphs(g, refused):
     refused(broken(("Relu", ["short"], ["y"])), '"short"', "not the size")
 
 
+def test_a_quantized_convolution_that_lacks_an_operand(g, tmp_path):
+    scaling = [0.1, np.uint8(0)]
+    x, weights = g.input(value=np.ones((1, 1, 2, 2), np.uint8)), np.ones((1, 1, 1, 1), np.uint8)
+    whole = g.model(g.QLinearConv(x, *scaling, weights, *scaling, *scaling, np.int32([1])))
+    for index in (0, 1, 3, 4, 6):
+        model = onnx.load_from_string(whole.SerializeToString())
+        model.graph.node[0].input[index] = ""
+        onnx.save(model, tmp_path / "model.onnx")
+        assert_refused(bench(tmp_path / "model.onnx"), "missing")
+
+
 def field(number, payload):
     """A protobuf field of variable size; the protobuf package itself refuses deep nesting."""
     size, head = len(payload), bytearray([number << 3 | 2])

@@ -283,10 +283,12 @@ static const char *inner_name(const struct onnx *o)
 
 static struct onnx_tensor *real_bias(struct onnx *o, struct onnx_tensor *bias, float factor)
 {
-	struct onnx_tensor *unit = onnx_cast(o, o->in[1], NNA_F32);
+	struct onnx_tensor *unit;
 
-	if (!bias)
+	/* After an error, a scale may be missing. */
+	if (!bias || o->l->status)
 		return NULL;
+	unit = onnx_cast(o, o->in[1], NNA_F32);
 	unit = onnx_binary(o, NNA_BINARY_MUL, unit, onnx_cast(o, o->in[4], NNA_F32));
 	unit = onnx_with_scalar(o, NNA_BINARY_MUL, unit, factor);
 	return onnx_binary(o, NNA_BINARY_MUL, onnx_cast(o, bias, NNA_F32), unit);
