@@ -148,7 +148,7 @@ static float estimate(const struct gpu *gpu, const struct step *step)
 	int32_t runs = howmany(c->patch_h, c->run) * c->patch_w;
 	int32_t reads = ((c->run - 1) * c->stride + c->kernel) * c->kernel;
 	int32_t slices = c->project ? count_slices(step) : 1, columns = c->project ? c->tile_n : 0;
-	float expand, filter, project, weights, input;
+	int32_t expansions, turns;
 	struct demand demand;
 
 	if (slice > workers || !filters || c->run > c->patch_h || loads > 12 ||
@@ -156,22 +156,29 @@ static float estimate(const struct gpu *gpu, const struct step *step)
 				  (c->workers_m - 1) * f >= c->patch_h * c->patch_w :
 			  c->workers_n > 1))
 		return INFINITY;
-	/* Each of these three is the time of one worker, if it had a quarter of a core. */
-	expand = c->expand ? howmany(halo / f, workers / slice) * (18.0f * c->expand + 30) : 0;
-	filter = howmany(runs, filters) * (reads * 16.0f + c->run * (taps * 2 + 25));
-	project = c->tile_m * slice * (columns * 14.0f + 10) * !!c->project;
-	weights = (float)(slice * (c->expand + c->project)) * 12 +
-		  (float)(workers * (c->expand + columns * slice + taps)) * 3;
-	input = (float)(halo * in_chunks) * (c->expand ? 0.5f : 0.5f * slices);
-	demand.busy = slices * ((expand + filter + project) * workers / 4 + weights) + input;
-	demand.latency = 40.0f * loads + input +
-			 slices * (MAX(expand + filter + project, 300) * 1.5f + weights + 200);
-	demand.registers = 40 + 4 * (c->expand + columns * slice + MIN(taps + 1, 10) + c->run) +
-			   (c->expand ? 0 : 4 * loads);
-	demand.shared_chunks =
-		(c->expand ? halo * (in_chunks + 1) : 0) +
-		(MAX(halo, reached) + (c->project ? block_m(c) : 0)) * (c->chunks + 1);
-	return tile_cost(gpu, step, demand);
+	expansions = c->expand ? howmany(halo / f, workers / slice) : 0;
+	turns = howmany(runs, filters);
+	demand = (struct demand){
+		.rounds = slices,
+		.products = expansions * c->expand + c->tile_m * slice * columns,
+		.reads = expansions * (c->expand + 1) + (columns ? c->tile_m * slice : 0) +
+			 turns * (reads + c->run),
+		.fetches = c->expand + columns * slice + 0.25f * (taps + 1),
+		.arithmetic = 16 * expansions + turns * c->run * (4 * taps + 12),
+		.staged = (float)(halo * in_chunks) / (c->expand ? slices : 1),
+		.weights = slice * (c->expand + c->project) * gpu->subgroup,
+		.waits = 1,
+		.barriers = 2,
+		.results = c->project ? block_m(c) * block_n(c) :
+					2.4f * c->patch_h * c->patch_w * c->chunks,
+		.loads = loads,
+		.registers = 40 + 4 * (c->expand + columns * slice + MIN(taps + 1, 10) + c->run) +
+			     (c->expand ? 0 : 4 * loads),
+		.shared_chunks =
+			(c->expand ? halo * (in_chunks + 1) : 0) +
+			(MAX(halo, reached) + (c->project ? block_m(c) : 0)) * (c->chunks + 1),
+	};
+	return tile_cost(gpu, step, &demand);
 }
 
 /* Keeps the cheapest way to share a patch among so many workers; the others are much alike. */
@@ -270,17 +277,29 @@ static enum nna_status pack(struct plan *plan, struct step *step, const struct c
 	return NNA_OK;
 }
 
+/* Leaves the candidates in the plan. Infinite if there are none. */
+static float least_cost(struct plan *plan, const struct chain *chain, bool project)
+{
+	struct step draft = { 0 };
+	float least = INFINITY;
+
+	if (project ? !chain->project.layer :
+		      !chain->expand.layer || plan_storage(plan, chain->filter.output) != TYPE_F16)
+		return least;
+	describe(plan, chain, project, &draft);
+	list_tiles(plan->gpu, &draft, plan->tiles);
+	for (size_t i = 0; i < plan->tiles->count; i++)
+		least = MIN(least, plan->tiles->list[i].cost);
+	return least;
+}
+
 static enum nna_status emit(struct plan *plan, const struct nna_layer *layer,
 			    const struct chain *chain, bool project)
 {
-	struct step draft = { 0 }, *step;
+	struct step *step;
 	struct choices *c;
 
-	describe(plan, chain, project, &draft);
-	list_tiles(plan->gpu, &draft, plan->tiles);
-	if (!plan->tiles->count ||
-	    (!project &&
-	     (!chain->expand.layer || plan_storage(plan, chain->filter.output) != TYPE_F16)))
+	if (isinf(least_cost(plan, chain, project)))
 		return NNA_UNSUPPORTED;
 	step = step_add(plan, layer, SHADER_BLOCK);
 	c = &step->choices;
@@ -309,15 +328,12 @@ static enum nna_status emit(struct plan *plan, const struct nna_layer *layer,
 	return pack(plan, step, chain);
 }
 
-/* A whole chain in one workgroup is slow when the image is too small to give each core a patch. */
-static enum fusion usual_fusion(const struct plan *plan, const struct chain *chain)
+static enum fusion usual_fusion(struct plan *plan, const struct chain *chain)
 {
-	const struct nna_tensor_desc *y = desc_of(plan, chain->filter.output);
+	float rest = streaming_cost(plan->gpu, plan_bytes(plan, chain->filter.output));
+	float first = chain->expand.layer ? least_cost(plan, chain, false) : 2 * rest;
 
-	if (nna_desc_elements(y) / last_dim(y) >= 16 * (size_t)plan->gpu->units ||
-	    last_dim(y) <= 192)
-		return FUSE_ALL;
-	return FUSE_EXPANSION;
+	return least_cost(plan, chain, true) < first + rest ? FUSE_ALL : FUSE_EXPANSION;
 }
 
 enum nna_status plan_block(struct plan *plan, const struct nna_layer *layer)
@@ -338,7 +354,7 @@ enum nna_status plan_block(struct plan *plan, const struct nna_layer *layer)
 		fusion = FUSE_EXPANSION + (plan->gpu->switches.shuffle + index) % 2;
 	if (fusion == FUSE_BY_COST)
 		fusion = usual_fusion(plan, &chain);
-	if (fusion == FUSE_ALL && chain.project.layer)
+	if (fusion == FUSE_ALL)
 		status = emit(plan, layer, &chain, true);
 	if (fusion != FUSE_NOTHING && status == NNA_UNSUPPORTED)
 		status = emit(plan, layer, &chain, false);

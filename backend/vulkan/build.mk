@@ -1,12 +1,20 @@
 # SPDX-License-Identifier: MIT
 #
-# The fast paths need glslang 14 and Vulkan headers 1.3.255, which GLSLANG and VULKAN_CFLAGS may
-# point at. Each is probed for, and left out on its own.
+# The fast paths need a newer glslang and newer Vulkan headers than Debian 12 has. VULKAN_SDK may
+# name a folder with them. Each path is probed for, and left out on its own.
 
-GLSLANG ?= glslangValidator
+VULKAN_SDK ?= $(wildcard $(O)/vulkan-sdk)
+GLSLANG ?= $(if $(VULKAN_SDK),$(VULKAN_SDK)/bin/)glslangValidator
+VULKAN_CFLAGS ?= $(if $(VULKAN_SDK),-isystem $(VULKAN_SDK)/include)
 VULKAN_DEPS := glslang-tools libvulkan-dev
 DEPS += $(VULKAN_DEPS)
 TEST_DEPS += mesa-vulkan-drivers vulkan-validationlayers
+
+# Those two, with a lavapipe that has cooperative matrices and validation layers that know of them.
+.PHONY: vulkan-sdk
+vulkan-sdk:
+	micromamba create --quiet --yes --prefix $(abspath $(O))/vulkan-sdk --channel conda-forge \
+		glslang=16 libvulkan-headers=1.4 mesa-lavapipe=26 vulkan-validation-layers=1.4
 
 vulkan_speaks = $(shell printf '\043version 450\n\043extension $(1) : require\nvoid main() {}\n' | \
 	$(GLSLANG) --stdin -S comp --target-env vulkan1.3 -o /dev/null >/dev/null 2>&1 && echo yes)
@@ -40,13 +48,22 @@ GLSL_dot := --target-env vulkan1.3 -DNARROW -DDOT
 GLSL_matrix8 := --target-env vulkan1.3 -DNARROW -DMATRIX=8 $(if $(filter -DHAVE_DOT,$(VULKAN_FAST)),-DDOT)
 GLSL_matrix16 := --target-env vulkan1.3 -DNARROW -DMATRIX=16
 
+# Rewritten when the tools change, so that what they made is made again.
+$(VULKAN_OUT)/tools: vulkan-tools
+	@mkdir -p $(@D)
+	@echo '$(GLSLANG) $(VULKAN_CFLAGS) $(VULKAN_FAST)' | cmp -s - $@ || \
+		echo '$(GLSLANG) $(VULKAN_CFLAGS) $(VULKAN_FAST)' >$@
+.PHONY: vulkan-tools
+$(VULKAN_OBJECTS): $(VULKAN_OUT)/tools
+
 $(VULKAN_OUT)/params.glsl: backend/vulkan/params.awk libnnaccel/include/nnaccel/ops.h \
 		backend/vulkan/params.h
 	$(call say,GEN,$@)
 	@mkdir -p $(@D)
 	$(Q)awk -f $^ >$@
 
-$(VULKAN_OUT)/%.spv.h: $(wildcard backend/vulkan/shaders/*) $(VULKAN_OUT)/params.glsl
+$(VULKAN_OUT)/%.spv.h: $(wildcard backend/vulkan/shaders/*) $(VULKAN_OUT)/params.glsl \
+		$(VULKAN_OUT)/tools
 	$(call say,GLSL,$@)
 	$(Q)$(GLSLANG) --quiet -g0 -I$(VULKAN_OUT) $(GLSL_$(lastword $(subst _, ,$*))) --vn $* -o $@ \
 		backend/vulkan/shaders/$(firstword $(subst _, ,$*)).comp

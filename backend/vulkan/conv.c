@@ -5,19 +5,20 @@
 #define MAX_STEPS 72
 
 static const struct grid grids[] = {
-	{ 1, 4, 1, 7, 2 },  { 1, 4, 2, 7, 2 }, { 2, 4, 1, 7, 2 }, { 2, 2, 1, 7, 2 },
-	{ 1, 2, 2, 7, 2 },  { 1, 2, 4, 8, 2 }, { 1, 4, 1, 8, 2 }, { 1, 8, 1, 7, 2 },
-	{ 1, 8, 1, 7, 1 },  { 1, 4, 1, 6, 2 }, { 1, 8, 1, 6, 2 }, { 1, 4, 2, 6, 2 },
-	{ 1, 4, 1, 4, 4 },  { 2, 2, 1, 4, 4 }, { 4, 1, 1, 4, 4 }, { 1, 4, 1, 4, 2 },
-	{ 1, 8, 1, 4, 2 },  { 1, 4, 2, 4, 2 }, { 2, 2, 1, 4, 2 }, { 2, 4, 1, 4, 2 },
-	{ 4, 2, 1, 4, 2 },  { 1, 4, 1, 3, 2 }, { 1, 8, 1, 3, 2 }, { 1, 4, 2, 3, 2 },
-	{ 1, 4, 1, 2, 4 },  { 1, 4, 1, 2, 2 }, { 1, 8, 1, 2, 2 }, { 1, 4, 1, 4, 1 },
-	{ 1, 8, 1, 4, 1 },  { 4, 1, 1, 4, 2 }, { 4, 1, 1, 2, 2 }, { 2, 2, 1, 4, 1 },
-	{ 2, 2, 1, 2, 1 },  { 1, 4, 1, 2, 1 }, { 2, 4, 1, 2, 1 }, { 1, 4, 2, 2, 1 },
-	{ 1, 2, 2, 2, 1 },  { 1, 2, 4, 2, 1 }, { 1, 2, 4, 4, 1 }, { 1, 1, 4, 2, 1 },
-	{ 1, 1, 8, 2, 1 },  { 1, 1, 8, 4, 1 }, { 1, 4, 2, 1, 1 }, { 1, 2, 4, 1, 1 },
-	{ 1, 2, 8, 1, 1 },  { 1, 1, 4, 1, 1 }, { 1, 1, 8, 1, 1 }, { 1, 1, 16, 1, 1 },
-	{ 1, 1, 16, 2, 1 },
+	{ 1, 8, 2, 3, 2 }, { 1, 8, 2, 4, 1 }, { 1, 8, 1, 3, 1 },  { 1, 8, 2, 2, 1 },
+	{ 1, 4, 4, 1, 1 }, { 1, 4, 4, 2, 1 }, { 1, 2, 8, 2, 1 },  { 1, 4, 1, 7, 2 },
+	{ 1, 4, 2, 7, 2 }, { 2, 4, 1, 7, 2 }, { 2, 2, 1, 7, 2 },  { 1, 2, 2, 7, 2 },
+	{ 1, 2, 4, 8, 2 }, { 1, 4, 1, 8, 2 }, { 1, 8, 1, 7, 2 },  { 1, 8, 1, 7, 1 },
+	{ 1, 4, 1, 6, 2 }, { 1, 8, 1, 6, 2 }, { 1, 4, 2, 6, 2 },  { 1, 4, 1, 4, 4 },
+	{ 2, 2, 1, 4, 4 }, { 4, 1, 1, 4, 4 }, { 1, 4, 1, 4, 2 },  { 1, 8, 1, 4, 2 },
+	{ 1, 4, 2, 4, 2 }, { 2, 2, 1, 4, 2 }, { 2, 4, 1, 4, 2 },  { 4, 2, 1, 4, 2 },
+	{ 1, 4, 1, 3, 2 }, { 1, 8, 1, 3, 2 }, { 1, 4, 2, 3, 2 },  { 1, 4, 1, 2, 4 },
+	{ 1, 4, 1, 2, 2 }, { 1, 8, 1, 2, 2 }, { 1, 4, 1, 4, 1 },  { 1, 8, 1, 4, 1 },
+	{ 4, 1, 1, 4, 2 }, { 4, 1, 1, 2, 2 }, { 2, 2, 1, 4, 1 },  { 2, 2, 1, 2, 1 },
+	{ 1, 4, 1, 2, 1 }, { 2, 4, 1, 2, 1 }, { 1, 4, 2, 2, 1 },  { 1, 2, 2, 2, 1 },
+	{ 1, 2, 4, 2, 1 }, { 1, 2, 4, 4, 1 }, { 1, 1, 4, 2, 1 },  { 1, 1, 8, 2, 1 },
+	{ 1, 1, 8, 4, 1 }, { 1, 4, 2, 1, 1 }, { 1, 2, 4, 1, 1 },  { 1, 2, 8, 1, 1 },
+	{ 1, 1, 4, 1, 1 }, { 1, 1, 8, 1, 1 }, { 1, 1, 16, 1, 1 }, { 1, 1, 16, 2, 1 },
 };
 
 /* The model's weights, and the taps and channels that the shader sees in them. */
@@ -45,17 +46,23 @@ static bool suits(const struct gpu *gpu, const struct step *step)
 		return false;
 	if (s->kernel[2] == 1)
 		return whole;
-	return s->dilation[1] == 1 && s->dilation[2] == 1 &&
-	       (is_folded(s) || (whole && s->stride[1] == 1 && s->stride[2] == 1));
+	return s->dilation[1] == 1 && s->dilation[2] == 1 && s->stride[1] == s->stride[2] &&
+	       s->stride[2] <= 2 && (whole || is_folded(s));
+}
+
+/* Positions that a window reaches past its first. */
+static int32_t reach(const struct choices *c)
+{
+	return (c->kernel - 1) / c->stride;
 }
 
 /* Positions along one dimension. The padding after one row can also be that before the next. */
 static int32_t period(const struct step *step, int d)
 {
 	const struct sizes *s = &step->sizes;
-	int32_t full = s->target[d] + step->choices.kernel - 1;
+	int32_t full = s->target[d] + reach(&step->choices);
 
-	if (step->choices.folded || step->choices.kernel == 1)
+	if (s->stride[d] > 1 || step->choices.kernel == 1)
 		return full;
 	return CLAMP(MAX(s->source[d] + s->before[d], full - s->before[d]), s->target[d], full);
 }
@@ -75,11 +82,12 @@ static bool apply(const struct gpu *gpu, struct step *step, const struct tile *t
 	tile_apply(gpu, step, tile);
 	c->folded = is_folded(s);
 	c->kernel = howmany(s->kernel[2], c->folded ? 2 : 1);
+	c->stride = c->folded || c->kernel == 1 ? 1 : s->stride[2];
 	c->padded |= c->kernel > 1;
 	s->strip = howmany(s->target[2], tile->strips);
 	s->period[0] = tile->strips;
 	s->period[1] = period(step, 1);
-	s->period[2] = tile->strips > 1 ? s->strip + c->kernel - 1 : period(step, 2);
+	s->period[2] = tile->strips > 1 ? s->strip + reach(c) : period(step, 2);
 	c->patch_w = c->kernel > 1 ? s->period[2] : 0;
 	positions *= (int64_t)s->period[0] * s->period[1] * s->period[2];
 	s->rows = MIN(positions, 1 << 30);
@@ -91,19 +99,23 @@ static bool apply(const struct gpu *gpu, struct step *step, const struct tile *t
 static float estimate(const struct gpu *gpu, const struct step *step)
 {
 	const struct choices *c = &step->choices;
-	int32_t halo = block_m(c) + (c->kernel - 1) * (c->patch_w + 1), slabs = step->sizes.depth;
-	int32_t workers = c->threads / gpu->subgroup, steps = count_steps(c);
-	int32_t loads = howmany(halo * c->chunks, c->threads);
-	float math = 3.4f * c->tile_m * c->tile_n * MAX(workers, 4);
-	float reads = (4.0f * c->tile_m + 5.0f * c->tile_n) * workers;
-	float moves = (float)(halo * c->chunks) * (c->folded ? 2.0f : 0.4f);
-	float weights = 13.0f * c->tile_n * c->workers_n * c->workers_k;
-	float slab = MAX(steps * (MAX(math, reads) + 0.2f * MIN(math, reads)) + 0.6f * moves,
-			 steps * weights + moves);
-	struct demand demand = {
-		.busy = slabs * (slab + 30),
-		.latency = 30.0f * loads +
-			   slabs * (MAX(slab, 600.0f * steps / c->prefetch) + 200.0f / c->stages),
+	int32_t halo = (block_m(c) + reach(c) * (c->patch_w + 1)) * c->stride * c->stride;
+	int32_t slabs = step->sizes.depth;
+	int32_t steps = count_steps(c), loads = howmany(halo * c->chunks, c->threads);
+	const struct demand demand = {
+		.rounds = slabs,
+		.products = steps * c->tile_m * c->tile_n,
+		.reads = steps * c->tile_m,
+		.fetches = steps * c->tile_n,
+		.staged = halo * c->chunks,
+		.weights = steps * c->tile_n * c->workers_n * c->workers_k * gpu->subgroup,
+		.waits = (float)steps / c->prefetch,
+		.barriers = 2.0f / c->stages,
+		.scalar = c->folded,
+		.narrow = true,
+		.unrolled = steps * c->tile_m * (c->tile_n + 1),
+		.results = block_m(c) * block_n(c),
+		.loads = loads,
 		.registers = 40 + 5 * loads + 4 * c->prefetch * c->tile_n,
 		.shared_chunks = c->stages * halo * (c->chunks + 1),
 	};
@@ -114,7 +126,7 @@ static float estimate(const struct gpu *gpu, const struct step *step)
 	    (!c->folded && c->chunks * 8 >= 2 * step->sizes.channels &&
 	     steps > c->kernel * c->kernel))
 		return INFINITY;
-	return tile_cost(gpu, step, demand);
+	return tile_cost(gpu, step, &demand);
 }
 
 static float try_tile(const struct gpu *gpu, const struct step *step, const struct tile *tile)

@@ -54,16 +54,20 @@ static float estimate(const struct gpu *gpu, const struct step *step)
 	int32_t rounds = howmany(step->sizes.depth, k), loaders = c->threads / c->chunks;
 	int32_t loads = loaders ? howmany(m, loaders) + howmany(n, loaders) : 0;
 	int32_t spread = c->fragment_k * size < CHUNK_BYTES ? 2 : 1;
-	float rate = matrix ? 2400.0f / size : size == 1 ? 256 : 32.0f * size;
-	float math = (float)(m * n * k) / rate * MAX(128.0f / c->threads, 1);
-	float reads =
-		(float)((m * c->workers_n + n * c->workers_m) * k * size) / (matrix ? 128 : 512);
-	float moves = (float)((m * (c->x_run == 1 ? 4 : 1) + n) * k * size) / 40;
-	float round = MAX(MAX(math, moves), reads + moves * 0.75f) + 0.3f * MIN(math, moves);
-	struct demand demand = {
-		.busy = rounds * (round + 30),
-		.latency = 30.0f * loads +
-			   rounds * (MAX(700.0f / c->prefetch, round) + 200.0f / c->stages),
+	int32_t steps = k / c->fragment_k / c->workers_k, tiles = steps * c->tile_m * c->tile_n;
+	const struct demand demand = {
+		.rounds = rounds,
+		.products = matrix ? tiles : 0,
+		.reads =
+			steps * (matrix ? c->tile_m + c->tile_n : 0.5f * c->tile_m + 2 * c->tile_n),
+		.arithmetic = matrix ? 0 : tiles * (c->w_type == TYPE_F16 ? 40 : 16),
+		.staged = (m + n) * c->chunks,
+		.waits = 1.0f / c->prefetch,
+		.barriers = 2.0f / c->stages,
+		.scalar = c->x_run == 1,
+		.narrow = true,
+		.results = m * n,
+		.loads = loads,
 		.registers =
 			32 + loads * (4 * c->prefetch + 1) + 4 * (matrix ? c->tile_n : c->tile_m),
 		.shared_chunks = c->stages * (m + n) * (c->chunks * spread + 1),
@@ -76,7 +80,7 @@ static float estimate(const struct gpu *gpu, const struct step *step)
 	if (!gpu->software && (c->prefetch > rounds || c->stages > rounds ||
 			       (k >= 2 * step->sizes.depth && k > c->fragment_k * c->workers_k)))
 		return INFINITY;
-	return tile_cost(gpu, step, demand);
+	return tile_cost(gpu, step, &demand);
 }
 
 static enum shader choose_shader(const struct gpu *gpu, enum storage type)

@@ -146,7 +146,7 @@ static void share_rows(const struct gpu *gpu, struct step *step)
 	int32_t most;
 
 	c->threads = gpu->software ? 32 : gpu->max_threads < 256 ? 128 : 256;
-	most = s->columns == 1 || gpu->software ? c->threads : c->threads / 8;
+	most = c->threads / (s->columns > 1 && !gpu->software && s->depth < 1024 ? 8 : 1);
 	for (c->lanes = 1; c->lanes < most && 4 * c->lanes <= s->depth; c->lanes *= 2)
 		if ((int64_t)s->rows * c->lanes >= gpu->units * 1024 &&
 		    (s->columns > 1 || c->lanes >= 32))

@@ -12,6 +12,7 @@
 #define CORE_THREADS 2048
 #define CORE_SHARED (224 << 10)
 #define THREAD_REGISTERS 255
+#define LAUNCH_CYCLES 5780.0f
 #define MAX_PASSES 8 /* of bands.glsl */
 
 void tile_apply(const struct gpu *gpu, struct step *step, const struct tile *tile)
@@ -37,25 +38,57 @@ void tile_apply(const struct gpu *gpu, struct step *step, const struct tile *til
 	c->prefetch = tile->prefetch;
 }
 
-float tile_cost(const struct gpu *gpu, const struct step *step, struct demand d)
+/* Cycles for which a workgroup keeps a core's arithmetic, its cache or its bus busy. */
+static float busy(const struct choices *c, const struct demand *d, float subgroups)
+{
+	float math = MAX(subgroups, 4) * (1.97f * d->products + 0.267f * d->arithmetic);
+	float cache = subgroups * (4.5f * d->reads + 4.83f * d->fetches) +
+		      d->staged * (0.35f + 0.744f * d->scalar);
+	float bus = 0.0786f * (d->staged * (1 + 23.1f * d->narrow / c->chunks) + d->weights);
+
+	return d->rounds * (hypotf(hypotf(math, cache), bus) + 5.61f) + 14.5f +
+	       0.195f * c->threads +
+	       d->results * (0.0378f + 0.122f * c->workers_k + 0.105f * c->residual);
+}
+
+/* Cycles from its start to its end, if it had the core to itself. */
+static float latency(const struct choices *c, const struct demand *d, int32_t passes)
+{
+	float work = 7.17f * d->products + 4.83f * d->reads + 4.71f * d->arithmetic +
+		     20.3f * d->fetches + 41.7f * d->staged / c->threads * (d->scalar ? 5 : 1);
+
+	return 366.0f + 121.0f * d->loads + 135.0f * passes + 34.3f * d->results / c->threads +
+	       d->rounds * (hypotf(work, 203.0f * d->waits) + 319.0f * d->barriers);
+}
+
+float tile_cost(const struct gpu *gpu, const struct step *step, const struct demand *d)
 {
 	const struct choices *c = &step->choices;
-	int32_t outputs = block_m(c) * block_n(c), each = howmany(step->sizes.groups, gpu->units);
 	int32_t band = c->workers_k * c->workers_m * c->fragment_m * (block_n(c) / 4 + 1);
-	int32_t passes = howmany(c->tile_m, MAX(d.shared_chunks / band, 1));
-	int32_t shared = MAX(d.shared_chunks, band) * CHUNK_BYTES + 4 * block_m(c) + CHUNK_BYTES;
-	int32_t registers = d.registers + outputs * c->workers_k / c->threads, resident;
-	float storing = (float)outputs * (0.06f + 0.06f * c->workers_k + 0.1f * c->residual);
+	int32_t passes = howmany(c->tile_m, MAX(d->shared_chunks / band, 1));
+	int32_t shared = MAX(d->shared_chunks, band) * CHUNK_BYTES + 4 * block_m(c) + CHUNK_BYTES;
+	int32_t registers = d->registers + block_m(c) * block_n(c) * c->workers_k / c->threads;
+	int32_t each = howmany(step->sizes.groups, gpu->units), resident;
+	float cycles;
 
 	if (c->tile_m > MAX_PASSES || c->threads > gpu->max_threads || shared > gpu->max_shared ||
 	    block_n(c) / 4 > c->threads || registers > THREAD_REGISTERS ||
 	    c->threads * registers > CORE_REGISTERS)
 		return INFINITY;
-	resident = MIN(CORE_THREADS / c->threads, CORE_REGISTERS / (c->threads * registers));
-	resident = CLAMP(CORE_SHARED / shared, 1, resident);
-	d.busy += storing + 150;
-	d.latency += 1200 + 150.0f * passes + storing * 128 / c->threads;
-	return hypotf(each * d.busy, howmany(each, resident) * d.latency);
+	resident = MIN(CORE_THREADS / c->threads, CORE_REGISTERS / (c->threads * (registers - 16)));
+	resident = CLAMP(CORE_SHARED / (shared + 1024), 1, MIN(resident, 32));
+	cycles = hypotf(each * busy(c, d, (float)c->threads / gpu->subgroup),
+			howmany(each, resident) * latency(c, d, passes));
+	if (step->shader == SHADER_CONV && c->stages > 1)
+		cycles *= 1 + 0.0369f;
+	/* The count of registers is a cautious guess, but near the limit some may spill. */
+	return LAUNCH_CYCLES + 20.0f * d->unrolled +
+	       cycles * (1 + 0.0015f * MAX(registers - 200, 0));
+}
+
+float streaming_cost(const struct gpu *gpu, size_t bytes)
+{
+	return LAUNCH_CYCLES + 1800 + (float)bytes / (9.0f * gpu->units);
 }
 
 void tiles_add(struct tiles *tiles, const struct tile *tile)

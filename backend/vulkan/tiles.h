@@ -25,10 +25,30 @@ struct tiles {
 	struct tile list[MAX_TILES];
 };
 
-/* What a workgroup needs: cycles of a core's throughput, cycles from start to end, and room. */
+/**
+ * struct demand - what a workgroup does
+ * @rounds: of its main loop. All that follows, as far as @barriers, is for one round.
+ * @products: of two matrices, in each subgroup
+ * @reads: of a chunk of shared memory by each of its lanes
+ * @fetches: of a chunk of weights by each of its lanes
+ * @arithmetic: its other instructions
+ * @staged: chunks that the workgroup moves to shared memory
+ * @weights: chunks that it fetches besides
+ * @waits: for memory, that nothing hides
+ * @barriers: that it meets
+ * @scalar: the staged chunks are read an element at a time
+ * @narrow: and their rows are only @chunks long
+ * @unrolled: instructions, which a short dispatch spends much of its time fetching
+ * @results: floats that it stores through bands.glsl
+ * @loads: chunks that a thread stages at a time
+ * @registers: of a thread, besides its sums
+ * @shared_chunks: before the sums are stored
+ */
 struct demand {
-	float busy, latency;
-	int32_t registers, shared_chunks;
+	float rounds, products, reads, fetches, arithmetic, staged, weights, waits, barriers;
+	bool scalar, narrow;
+	float unrolled, results;
+	int32_t loads, registers, shared_chunks;
 };
 
 static inline int32_t block_m(const struct choices *c)
@@ -44,7 +64,9 @@ static inline int32_t block_n(const struct choices *c)
 /* tiles.c */
 void tile_apply(const struct gpu *gpu, struct step *step, const struct tile *tile);
 /* Cycles for the step as it stands, with the storing of its sums; infinite if it does not fit. */
-float tile_cost(const struct gpu *gpu, const struct step *step, struct demand demand);
+float tile_cost(const struct gpu *gpu, const struct step *step, const struct demand *d);
+/* The same, roughly, for a step that only reads @bytes. */
+float streaming_cost(const struct gpu *gpu, size_t bytes);
 /* Keeps it if its cost is finite. */
 void tiles_add(struct tiles *tiles, const struct tile *tile);
 const struct tile *tiles_pick(struct plan *plan, const struct nna_layer *layer,

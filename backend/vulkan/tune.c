@@ -8,7 +8,7 @@
 
 #include "workload.h"
 
-#define ROUNDS 32
+#define ROUNDS 16
 #define ROUND_NS 20000000
 
 struct best {

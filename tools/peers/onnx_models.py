@@ -32,10 +32,14 @@ def fetch(repository: str, path: Path) -> None:
 
 
 def export_classifier(repository: str, path: Path) -> None:
-    torch = importlib.import_module("torch")
     classifiers = importlib.import_module("transformers").AutoModelForImageClassification
+    export_module(classifiers.from_pretrained(repository, attn_implementation="eager").eval(), path)
+
+
+def export_module(module: object, path: Path) -> None:
+    torch = importlib.import_module("torch")
     torch.onnx.export(
-        classifiers.from_pretrained(repository, attn_implementation="eager").eval(),
+        module,
         (torch.zeros(1, 3, 224, 224),),
         str(path),
         input_names=["input"],

@@ -255,6 +255,7 @@ void main()
 
 	int slices = HOWMANY(p.depth, SLICE);
 	int first = PROJECT != 0 ? 0 : peel(group, slices), end = PROJECT != 0 ? slices : first + 1;
+	bool more = PROJECT != 0 && slices > 1;
 	ivec3 size = ivec3(1, PATCH_H, PATCH_W);
 
 	corner = peel(group, HOWMANY(p.target, size)) * size;
@@ -272,27 +273,27 @@ void main()
 		barrier();
 	}
 	[[dont_unroll]] for (int slice = first; slice < end; slice++) {
-		bool more = PROJECT != 0 && slice + 1 < end;
-		int next = (slice + 1) * SLICE_WEIGHTS;
+		// The last slice is fetched twice: under a condition, compilers wait for the loads.
+		int next = min(slice + 1, slices - 1);
 
 		if (EXPAND == 0)
 			stash_halo();
 		else if (WORKERS % SLICE_FRAGMENTS == 0 || expand_row < EXPANDERS)
 			expand();
 		if (more && EXPAND != 0)
-			fetch_expansion(next);
+			fetch_expansion(next * SLICE_WEIGHTS);
 		else if (more)
-			fetch_halo((slice + 1) * SLICE);
+			fetch_halo(next * SLICE);
 		barrier();
 		filter_slice(slice);
 		if (PROJECT == 0)
 			return;
 		if (more)
-			fetch_taps(next);
+			fetch_taps(next * SLICE_WEIGHTS);
 		barrier();
 		project();
 		if (more)
-			fetch_projection(next);
+			fetch_projection(next * SLICE_WEIGHTS);
 	}
 	store_sums();
 }

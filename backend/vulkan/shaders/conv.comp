@@ -6,6 +6,8 @@
 // are just other rows of the same shared memory. The positions in the padding are computed too,
 // and dropped. Weights go straight to the registers of the one worker that needs them.
 //
+// With a STRIDE of 2 there are four such lines, of the even and odd pixels of even and odd rows.
+//
 // FOLDED is for first layers, with few channels and a stride of 2. Each 2 x 2 pixels become one
 // position of 16 channels, which leaves a stride of 1.
 #version 450
@@ -15,7 +17,8 @@
 #include "workers.glsl"
 
 const int F = FRAGMENT_M, F_CHUNKS = F / 8, FRAGMENT = F * F_CHUNKS;
-const int HALO = BLOCK_M + (KERNEL - 1) * (PATCH_W + 1), PITCH = CHUNKS + 1;
+const int LINE = BLOCK_M + (KERNEL - 1) / STRIDE * (PATCH_W + 1);
+const int HALO = LINE * STRIDE * STRIDE, PITCH = CHUNKS + 1;
 const int STAGE = HALO * PITCH, WORKING = STAGES * STAGE;
 const int DEPTH = CHUNKS / F_CHUNKS / WORKERS_K, STEPS = KERNEL * KERNEL * DEPTH;
 
@@ -76,11 +79,13 @@ uvec4 gather_pair(bool real, int at, ivec3 spot)
 void aim()
 {
 	unrolled(i, LOADS) {
-		int position = first_position + my_row + i * LOADERS, image, column;
+		Index line = Index(my_row + i * LOADERS, LOADS * LOADERS);
+		int position = first_position + (STRIDE > 1 ? peel(line, LINE) : line.x), image, column;
 		ivec3 spot = decode(position, image, column) * p.stride - p.before;
 		bool real = OWNS(i) && position < p.rows;
 
-		spot.y += FOLDED != 0 ? my_chunk : 0;
+		spot.y += FOLDED != 0 ? my_chunk : STRIDE > 1 ? line.x >> 1 : 0;
+		spot.z += STRIDE > 1 ? line.x & 1 : 0;
 
 		int at = p.x_offset + image * p.x_image + weigh(spot, p.x_pixel);
 
@@ -118,7 +123,9 @@ void multiply(int stage)
 	int mine = stage + FRAGMENT_ROW(0) * PITCH + worker_k * DEPTH * F_CHUNKS;
 
 	unrolled(step, STEPS) {
-		int tap = step / DEPTH, shift = tap / KERNEL * PATCH_W + tap % KERNEL;
+		int down = step / DEPTH / KERNEL, across = step / DEPTH % KERNEL;
+		int shift = (down % STRIDE * STRIDE + across % STRIDE) * LINE +
+			    down / STRIDE * PATCH_W + across / STRIDE;
 		RIGHT w[TILE_N];
 		LEFT x;
 
@@ -163,8 +170,8 @@ void main()
 			if (OWNS(i))
 				tiles[stage + my_row * PITCH + my_chunk + i * LOADERS * PITCH] = x_ahead[i];
 		barrier();
-		if (slab + 1 < p.depth)
-			fetch_slab(slab + 1);
+		if (p.depth > 1)
+			fetch_slab(min(slab + 1, p.depth - 1));
 		multiply(stage);
 		stage = STAGES == 1 ? 0 : STAGE - stage;
 	}

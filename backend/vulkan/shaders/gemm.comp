@@ -131,8 +131,6 @@ GATHER(w, W_TYPE, w_whole, W_RUN, 0u)
 
 void fetch(int ahead, int k)
 {
-	if (k >= p.depth)
-		return;
 	k += my_chunk * PER_CHUNK;
 	unrolled(i, W_LOADS)
 		if (OWNS(i, BLOCK_N))
@@ -274,11 +272,13 @@ void sum_block(int ahead, int first, inout int stage)
 {
 	int k = first + ahead * BLOCK_K;
 
-	if (ahead > 0 && k >= p.depth)
+	if (ahead > 0 && rem(p.depth, PREFETCH * BLOCK_K) != 0 && k >= p.depth)
 		return;
 	stash(ahead, stage);
 	barrier();
-	fetch(ahead, k + PREFETCH * BLOCK_K);
+	// The last block is fetched again: under a condition, compilers wait for the loads.
+	if ((ahead + PREFETCH) * BLOCK_K < p.depth)
+		fetch(ahead, min(k + PREFETCH * BLOCK_K, (p.depth - 1) / BLOCK_K * BLOCK_K));
 	multiply(stage);
 	if (STAGES != 1)
 		stage = STAGE - stage;
@@ -286,7 +286,7 @@ void sum_block(int ahead, int first, inout int stage)
 		barrier();
 }
 
-#define FIRST_FETCH(ahead) fetch(ahead, (ahead) * BLOCK_K)
+#define FIRST_FETCH(ahead) if ((ahead) * BLOCK_K < p.depth) fetch(ahead, (ahead) * BLOCK_K)
 #define SUM_BLOCK(ahead) sum_block(ahead, first, stage)
 
 void main()
