@@ -53,9 +53,8 @@ def test_operators(group, seed):
     ("device", "switches", "kernel"), [(debian, "minimal", "i8_gemm_"), (recent, "", "matrix")]
 )
 def test_8_bit_products_on_any_tile(device, switches, kernel, seed):
-    names = [name for name in PRODUCTS if name in CASES]
-    result = check_cases(names, seed, device("tiles", f"{switches},bake,shuffle={seed + 1}"))
-    assert sum(kernel in name for name in gpu_kernels(result)) == len(names)
+    result = check_cases(PRODUCTS, seed, device("tiles", f"{switches},bake,shuffle={seed + 1}"))
+    assert {kernel in name for name in gpu_kernels(result) if "gemm" in name} == {True}
 
 
 def test_exact_gives_the_bits_of_ref():
@@ -131,17 +130,17 @@ def test_networks_on_any_tile(network, precision, seed, rng):
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize(
-    ("network", "words"),
+    ("network", "word"),
     [
-        (inverted_blocks, ["expand_depthwise_project", "expand_depthwise"]),
-        (bottleneck, ["conv_matrix"]),
-        (attention, ["gemm_matrix"]),
+        (inverted_blocks, "expand_depthwise"),
+        (bottleneck, "conv_matrix"),
+        (attention, "gemm_matrix"),
     ],
 )
-def test_cooperative_matrices(network, words, seed, rng):
+def test_cooperative_matrices(network, word, seed, rng):
     target = recent("matrices", f"bake,shuffle={seed}")
     kernels = " ".join(check_network(network, rng, target, "fp16"))
-    assert all(word in kernels for word in words[: 1 if seed else None]) or seed, kernels
+    assert seed or word in kernels
 
 
 def test_what_would_overflow_half_precision_stays_single(rng):

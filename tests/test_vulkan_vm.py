@@ -1,0 +1,23 @@
+# SPDX-License-Identifier: MIT
+"""Vulkan on both sides of the module: under the virt device, and in the guest on its buffers."""
+
+from guest import run_batch, run_models
+from harness import BUILD, CPU, assert_same_bytes, run
+from vulkan_targets import PORTABLE, recent
+
+
+def test_a_guests_job_runs_on_the_hosts_vulkan_device(tmp_path, monkeypatch):
+    PORTABLE.command()
+    monkeypatch.setenv("VK_ICD_FILENAMES", PORTABLE.env["VK_ICD_FILENAMES"])
+    (result,) = run_models(tmp_path, [["--backends", "virt"]], "--host-backends", "vulkan")
+    assert result.backends == {"virt"}
+    assert_same_bytes(result.outputs, run(None, (), CPU).outputs)
+
+
+def test_module_buffers_and_sync_files_reach_vulkan_in_the_guest(tmp_path):
+    target = recent("guest")
+    target.command()
+    settings = [f"{name}={target.env[name]}" for name in ("VK_ICD_FILENAMES", "LD_LIBRARY_PATH")]
+    command = ["env", *settings, BUILD / "tests/vulkan_sharing", "module"]
+    (process,) = run_batch(tmp_path, [command])
+    assert process.returncode == 0, process.stdout + process.stderr
