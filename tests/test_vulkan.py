@@ -83,9 +83,10 @@ def inverted_blocks(g):
 
 
 def bottleneck(g):
-    x = g.Relu(conv(g, g.input(2, 3, 21, 60), 3, 24, 7, 2))
-    y = g.Relu(conv(g, g.Relu(conv(g, x, 24, 16, 3, 2)), 16, 40, 3))
-    return g.Relu(g.Add(conv(g, y, 40, 22), conv(g, x, 24, 22, 1, 2)))
+    x = g.Relu(conv(g, g.input(2, 3, 13, 60), 3, 32, 7, 2))
+    y = g.Relu(conv(g, g.Relu(conv(g, x, 32, 24, 3, 2)), 24, 32, 3))
+    x = g.Relu(g.Add(conv(g, y, 32, 40), conv(g, x, 32, 40, 1, 2)))
+    return conv(g, x, 40, 22)
 
 
 def attention(g):

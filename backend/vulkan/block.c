@@ -28,7 +28,7 @@ static bool is_candidate(const struct plan *plan, const struct nna_layer *layer)
 	       last_dim(desc_of(plan, layer->outputs[0])) % 8 == 0;
 }
 
-static bool is_pointwise(const struct plan *plan, const struct nna_layer *layer)
+bool is_pointwise(const struct plan *plan, const struct nna_layer *layer, bool strided)
 {
 	const struct nna_tensor_desc *w;
 	const struct nna_window *window;
@@ -38,8 +38,8 @@ static bool is_pointwise(const struct plan *plan, const struct nna_layer *layer)
 	w = desc_of(plan, layer->inputs[1]);
 	window = &layer->params.conv.window;
 	for (int d = 0; d < 2; d++)
-		if (w->shape[1 + d] != 1 || window->stride[d] != 1 || window->before[d] ||
-		    window->after[d])
+		if (w->shape[1 + d] != 1 || (window->stride[d] != 1 && !strided) ||
+		    window->before[d] || window->after[d])
 			return false;
 	return layer->params.conv.groups == 1;
 }
@@ -78,7 +78,7 @@ static bool keeps_zero(const struct epilogue *e)
 static bool find_chain(const struct plan *plan, const struct nna_layer *layer, struct chain *chain)
 {
 	*chain = (struct chain){ 0 };
-	if (is_pointwise(plan, layer)) {
+	if (is_pointwise(plan, layer, false)) {
 		chain->expand = epilogue_find(plan, layer, FUSE_BIAS);
 		if (!keeps_zero(&chain->expand))
 			return false;
@@ -88,7 +88,7 @@ static bool find_chain(const struct plan *plan, const struct nna_layer *layer, s
 		return false;
 	chain->filter = epilogue_find(plan, layer, FUSE_BIAS);
 	layer = plan_sole_reader(plan, chain->filter.output);
-	if (is_pointwise(plan, layer))
+	if (is_pointwise(plan, layer, false))
 		chain->project = epilogue_find(plan, layer, FUSE_BIAS | FUSE_RESIDUAL);
 	return is_plain(&chain->filter) && (chain->expand.layer || chain->project.layer);
 }

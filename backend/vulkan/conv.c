@@ -23,7 +23,7 @@ static const struct grid grids[] = {
 
 /* The model's weights, and the taps and channels that the shader sees in them. */
 struct filter {
-	const struct nna_value *w;
+	const struct nna_value *w, *joined;
 	const struct sizes *sizes, *source;
 	bool folded;
 	int32_t row, column;
@@ -91,7 +91,7 @@ static bool apply(const struct gpu *gpu, struct step *step, const struct tile *t
 	c->patch_w = c->kernel > 1 ? s->period[2] : 0;
 	positions *= (int64_t)s->period[0] * s->period[1] * s->period[2];
 	s->rows = MIN(positions, 1 << 30);
-	s->depth = howmany(s->channels, c->chunks * 8);
+	s->depth = howmany(s->channels + c->joined, c->chunks * 8);
 	step_launch(step, (int64_t)howmany(s->rows, block_m(c)) * howmany(s->columns, block_n(c)));
 	return positions < 1 << 30 && c->patch_w < 1 << 16;
 }
@@ -120,6 +120,8 @@ static float estimate(const struct gpu *gpu, const struct step *step)
 		.shared_chunks = c->stages * halo * (c->chunks + 1),
 	};
 
+	if (c->joined && (c->joined | step->sizes.channels) % (c->chunks * 8))
+		return INFINITY;
 	if (c->chunks * 8 % (c->fragment_k * c->workers_k) || c->threads % c->chunks ||
 	    steps > MAX_STEPS || c->prefetch > steps || (slabs > 1 && steps % c->prefetch) ||
 	    c->stages > slabs || loads > 16 || (c->folded && c->chunks != 2) ||
@@ -152,6 +154,26 @@ static void add_best_strips(const struct gpu *gpu, const struct step *step, stru
 	tiles_add(tiles, &best);
 }
 
+static bool is_joinable(const struct plan *plan, const struct nna_layer *layer)
+{
+	return is_pointwise(plan, layer, true) && !layer->params.clamp.enabled &&
+	       plan_storage(plan, layer->inputs[0]) == TYPE_F16 &&
+	       last_dim(desc_of(plan, layer->inputs[0])) % 32 == 0;
+}
+
+const struct nna_layer *conv_partner(const struct plan *plan, const struct epilogue *e)
+{
+	uint32_t index = e->add ? plan->net->values[e->residual].producer : NNA_NONE;
+	const struct nna_layer *other = index == NNA_NONE ? NULL : &plan->net->layers[index];
+
+	if (!other || !plan->half || !plan->gpu->has_lanes || e->fused_count != 1 ||
+	    plan->layers[index].kernel || plan_sole_reader(plan, e->residual) != e->add ||
+	    !is_joinable(plan, e->layer) || !is_joinable(plan, other))
+		return NULL;
+	return is_pointwise(plan, e->layer, false) || is_pointwise(plan, other, false) ? other :
+											 NULL;
+}
+
 void conv_list(const struct gpu *gpu, const struct step *step, struct tiles *tiles)
 {
 	static const uint8_t prefetches[][4] = { { 1, 2, 4, 8 }, { 3, 6, 9, 18 } };
@@ -177,6 +199,9 @@ static float get_weight(const void *source, int32_t n, int32_t channel)
 	int32_t column = f->folded ? 2 * f->column + channel / 4 % 2 : f->column;
 	size_t k;
 
+	if (f->joined && n < s->columns && channel >= s->channels)
+		return constant_float(f->joined, (size_t)n * last_dim(&f->joined->desc) + channel -
+							 s->channels);
 	channel = f->folded ? channel % 4 : channel;
 	if (n >= s->columns || channel >= s->channels || MAX(row, column) >= s->kernel[2])
 		return 0;
@@ -204,7 +229,13 @@ enum nna_status conv_plan(struct plan *plan, struct step *step, const struct til
 {
 	const struct choices *c = &step->choices;
 	struct sizes *s = &step->sizes;
-	struct filter filter = { input_of(plan, e->layer, 1), s, source, .folded = is_folded(s) };
+	struct filter filter = {
+		.w = input_of(plan, e->layer, 1),
+		.joined = e->partner ? input_of(plan, e->partner, 1) : NULL,
+		.sizes = s,
+		.source = source,
+		.folded = is_folded(s),
+	};
 	size_t columns, halves;
 	uint16_t *packed, *to;
 

@@ -174,7 +174,12 @@ void epilogue_apply(struct plan *plan, struct step *step, const struct epilogue 
 	step->choices.activation = e->activation.kind;
 	step->sizes.alpha = e->activation.alpha;
 	step->sizes.beta = e->activation.beta;
-	if (!e->add)
+	if (e->partner) {
+		step_absorb(plan, step, e->partner);
+		step_use(plan, step, BIND_Z, e->partner->inputs[0]);
+		step_bound(step, y, &e->add->params.clamp);
+	}
+	if (!e->add || e->partner)
 		return;
 	step_use(plan, step, BIND_Z, e->residual);
 	step->choices.residual = true;
@@ -189,10 +194,13 @@ void epilogue_apply(struct plan *plan, struct step *step, const struct epilogue 
 
 float epilogue_bias(const struct plan *plan, const struct epilogue *e, size_t channel)
 {
-	const struct nna_value *bias = input_of(plan, e->layer, 2);
+	const struct nna_value *biases[] = { input_of(plan, e->layer, 2), e->bias,
+					     e->partner ? input_of(plan, e->partner, 2) : NULL };
+	float sum = 0;
 
-	return (bias ? constant_float(bias, channel) : 0) +
-	       (e->bias ? constant_float(e->bias, channel) : 0);
+	for (size_t i = 0; i < ARRAY_SIZE(biases); i++)
+		sum += biases[i] ? constant_float(biases[i], channel) : 0;
+	return sum;
 }
 
 void epilogue_pack(const struct plan *plan, const struct epilogue *e, void *channels, size_t slot,

@@ -292,14 +292,28 @@ static enum nna_status pack_weights(struct plan *plan, struct step *step, const 
 	return NNA_OK;
 }
 
-static enum nna_status plan_gemm(struct plan *plan, const struct nna_layer *layer)
+/* Of two convolutions that are joined, the one with a stride has to lead. */
+static struct epilogue find_epilogue(const struct plan *plan, const struct nna_layer *layer)
 {
+	struct epilogue e = epilogue_find(plan, layer,
+					  FUSE_RESIDUAL | (is_packed(plan, layer) ? FUSE_BIAS : 0));
+
+	e.partner = conv_partner(plan, &e);
+	if (e.partner && !is_pointwise(plan, e.partner, false)) {
+		e.layer = e.partner;
+		e.partner = layer;
+	}
+	return e;
+}
+
+static enum nna_status plan_gemm(struct plan *plan, const struct epilogue *e)
+{
+	const struct nna_layer *layer = e->layer;
 	const struct layout operands[] = { input_layout(plan, layer, 0),
 					   input_layout(plan, layer, 1) };
 	const struct nna_tensor_desc *x = desc_of(plan, layer->inputs[0]);
 	const struct nna_tensor_desc *w = desc_of(plan, layer->inputs[1]);
 	bool packed = is_packed(plan, layer);
-	struct epilogue e = epilogue_find(plan, layer, FUSE_RESIDUAL | (packed ? FUSE_BIAS : 0));
 	struct step *step = step_add(plan, layer, SHADER_GEMM);
 	struct choices *c = &step->choices;
 	struct sizes *s = &step->sizes, source;
@@ -319,7 +333,7 @@ static enum nna_status plan_gemm(struct plan *plan, const struct nna_layer *laye
 	c->vector = s->columns % 4 == 0;
 	step_use(plan, step, BIND_X, operands[0].value);
 	step_read_bytes(step, x);
-	epilogue_apply(plan, step, &e);
+	epilogue_apply(plan, step, e);
 	c->biased = packed;
 
 	source = layer->op == NNA_OP_MATMUL ?
@@ -337,20 +351,27 @@ static enum nna_status plan_gemm(struct plan *plan, const struct nna_layer *laye
 	}
 	choose_runs(step);
 	plan->tiles->count = 0;
-	gemm_list(plan->gpu, step, plan->tiles);
+	if (e->partner)
+		c->joined = last_dim(desc_of(plan, e->partner->inputs[0]));
+	else
+		gemm_list(plan->gpu, step, plan->tiles);
 	conv_list(plan->gpu, step, plan->tiles);
 	tile = tiles_pick(plan, layer, plan->tiles);
 	if (tile->shader == SHADER_CONV)
-		return conv_plan(plan, step, tile, &e, &source);
+		return conv_plan(plan, step, tile, e, &source);
 	gemm_apply(plan->gpu, step, tile);
-	return packed ? pack_weights(plan, step, &e, &source, groups) : NNA_OK;
+	return packed ? pack_weights(plan, step, e, &source, groups) : NNA_OK;
 }
 
 enum nna_status plan_product(struct plan *plan, const struct nna_layer *layer)
 {
 	enum nna_status status = plan_block(plan, layer);
+	struct epilogue e;
 
 	if (status != NNA_UNSUPPORTED)
 		return status;
-	return is_depthwise(plan, layer) ? plan_depthwise(plan, layer) : plan_gemm(plan, layer);
+	if (is_depthwise(plan, layer))
+		return plan_depthwise(plan, layer);
+	e = find_epilogue(plan, layer);
+	return plan_gemm(plan, &e);
 }

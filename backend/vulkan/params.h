@@ -61,6 +61,7 @@ struct choices {
 
 	int32_t kernel, stride, patch_h, patch_w;
 	int32_t folded;
+	int32_t joined;		 /* channels of z that follow those of x */
 	int32_t expand, project; /* fragments across the input and the output channels */
 	int32_t expand_bounds, expand_activation, filter_bounds, filter_activation;
 };

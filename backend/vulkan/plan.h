@@ -166,6 +166,8 @@ const char *storage_name(enum storage type);
 /* epilogue.c: what can be done to a layer's result before it is stored. */
 struct epilogue {
 	const struct nna_layer *layer, *fused[4], *add;
+	const struct nna_layer
+		*partner; /* makes the residual, and is summed along with the layer */
 	uint32_t fused_count, output, residual;
 	const struct nna_value *bias; /* a second one */
 	const struct nna_clamp *clamp;
@@ -211,6 +213,8 @@ layer_planner plan_product;
 bool product_follows(const struct plan *plan, const struct nna_layer *reader,
 		     const struct nna_layer *copy);
 
+/* A 2-D float convolution of single pixels, whose channels come in whole chunks. */
+bool is_pointwise(const struct plan *plan, const struct nna_layer *layer, bool strided);
 /* block.c: NNA_UNSUPPORTED if no chain is fused from @layer on. */
 layer_planner plan_block;
 

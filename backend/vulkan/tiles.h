@@ -80,6 +80,8 @@ uint16_t *pack_fragment(const struct gpu *gpu, uint16_t *to,
 void gemm_list(const struct gpu *gpu, const struct step *step, struct tiles *tiles);
 void gemm_apply(const struct gpu *gpu, struct step *step, const struct tile *tile);
 void conv_list(const struct gpu *gpu, const struct step *step, struct tiles *tiles);
+/* A pointwise convolution that the result is added to, if conv.comp can do the two as one. */
+const struct nna_layer *conv_partner(const struct plan *plan, const struct epilogue *epilogue);
 /* @source has the strides of the weights as they are in the model. */
 enum nna_status conv_plan(struct plan *plan, struct step *step, const struct tile *tile,
 			  const struct epilogue *epilogue, const struct sizes *source);

@@ -8,6 +8,8 @@
 //
 // With a STRIDE of 2 there are four such lines, of the even and odd pixels of even and odd rows.
 //
+// JOINED sums two pointwise convolutions, as one over the channels of both inputs.
+//
 // FOLDED is for first layers, with few channels and a stride of 2. Each 2 x 2 pixels become one
 // position of 16 channels, which leaves a stride of 1.
 #version 450
@@ -95,8 +97,28 @@ void aim()
 	}
 }
 
+void fetch_joined(int slab)
+{
+	bool second = slab * CHUNKS >= p.channels / 8;
+	int chunk = slab * CHUNKS + my_chunk - (second ? p.channels / 8 : 0);
+	In_chunks from = In_chunks((second ? z_address : x_address) + uint64_t(chunk * 16));
+
+	unrolled(i, LOADS) {
+		int position = first_position + my_row + i * LOADERS;
+
+		x_ahead[i] = uvec4(0);
+		if (x_start[i] >= 0)
+			x_ahead[i] = from.e[second ? position * (JOINED / 8) : x_start[i]];
+	}
+}
+
 void fetch_slab(int slab)
 {
+	if (JOINED != 0) {
+		fetch_joined(slab);
+		return;
+	}
+
 	int chunk = slab * CHUNKS + my_chunk;
 	bool real = rem(p.channels, CHUNKS * 8) == 0 || chunk < p.channels / 8;
 
