@@ -7,6 +7,8 @@
 
 #define MAX_DEVICES 32
 #define STAGING_BYTES (4u << 20)
+/* A waiting thread wakes this often, so that a watchdog like the virt device's sees it alive. */
+#define WAKE_NS 100000000
 
 enum nna_status gpu_check(VkResult result, const char *action)
 {
@@ -104,7 +106,7 @@ enum nna_status commands_wait(struct gpu *gpu, struct commands *commands, uint64
 		result = vkGetFenceStatus(gpu->device, commands->fence);
 	while (result == VK_NOT_READY && nna_clock_ns() < deadline);
 	while (result == VK_NOT_READY || result == VK_TIMEOUT)
-		result = vkWaitForFences(gpu->device, 1, &commands->fence, VK_TRUE, UINT64_MAX);
+		result = vkWaitForFences(gpu->device, 1, &commands->fence, VK_TRUE, WAKE_NS);
 	return gpu_check(result, "finish the work");
 }
 

@@ -15,10 +15,7 @@
 
 #include "tests/unit/rig.h"
 
-#define vulkan_test(test)                                        \
-	{                                                        \
-#test, test, rig_set_up, rig_tear_down, "vulkan" \
-	}
+#define vulkan_test(test) cmocka_unit_test_setup_teardown(test, set_up, rig_tear_down)
 #define EXPORTED __attribute__((visibility("default")))
 
 static VkResult submit_result;
@@ -49,6 +46,21 @@ EXPORTED VkResult vkAllocateMemory(VkDevice device, const VkMemoryAllocateInfo *
 		dmabuf_imports += !result &&
 				  part->sType == VK_STRUCTURE_TYPE_IMPORT_MEMORY_FD_INFO_KHR;
 	return result;
+}
+
+static int set_up(void **state)
+{
+	struct rig *rig;
+
+	*state = "cpu";
+	if (rig_set_up(state))
+		return -1;
+	rig = *state;
+	nna_runtime_release(rig->runtime);
+	must(nna_runtime_create(NULL, &rig->runtime));
+	rig->options.backends = "vulkan";
+	rig_recompile(rig);
+	return 0;
 }
 
 static bool device_has(const struct rig *rig, const char *ability)
