@@ -3,15 +3,18 @@
 
 from guest import run_batch, run_models
 from harness import BUILD, CPU, assert_same_bytes, run
+from test_tflite_ops import build
 from vulkan_targets import PORTABLE, recent
 
 
 def test_a_guests_job_runs_on_the_hosts_vulkan_device(tmp_path, monkeypatch):
     PORTABLE.command()
     monkeypatch.setenv("VK_ICD_FILENAMES", PORTABLE.env["VK_ICD_FILENAMES"])
-    (result,) = run_models(tmp_path, [["--backends", "virt"]], "--host-backends", "vulkan")
+    model = tmp_path / "model.tflite"
+    model.write_bytes(build(["CONV_2D-qu8", "ADD-qi8"], 0)[1])
+    (result,) = run_models(tmp_path, [["--backends", "virt", model]], "--host-backends", "vulkan")
     assert result.backends == {"virt"}
-    assert_same_bytes(result.outputs, run(None, (), CPU).outputs)
+    assert_same_bytes(result.outputs, run(model, (), CPU).outputs)
 
 
 def test_module_buffers_and_sync_files_reach_vulkan_in_the_guest(tmp_path):

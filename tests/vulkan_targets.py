@@ -32,7 +32,7 @@ def debian(name, switches=""):
 
 
 def recent(name, switches=""):
-    """From `make vulkan-sdk`: with cooperative matrices, sync files and dma-buf import."""
+    """From `make vulkan-sdk`: with cooperative matrices and sync files."""
     return lavapipe(name, SDK, switches, LD_LIBRARY_PATH=str(SDK / "lib"))
 
 

@@ -39,6 +39,8 @@ static enum nna_status create_workload(void *device, const struct nna_partition 
 	shaders_save_cache(gpu);
 	for (uint32_t i = 0; i < partition->network->layer_count; i++)
 		made->kernels[i] = workload->plan.layers[i].kernel;
+	for (uint32_t i = 0; i < partition->network->value_count; i++)
+		made->copied[i] = true;
 	made->priv = workload;
 	made->weight_bytes = workload->plan.constant_bytes;
 	made->scratch_bytes = workload->plan.scratch_bytes;

@@ -148,6 +148,7 @@ static float estimate(const struct gpu *gpu, const struct step *step)
 	int32_t runs = howmany(c->patch_h, c->run) * c->patch_w;
 	int32_t reads = ((c->run - 1) * c->stride + c->kernel) * c->kernel;
 	int32_t slices = c->project ? count_slices(step) : 1, columns = c->project ? c->tile_n : 0;
+	int32_t held[] = { c->expand ?: loads, MIN(taps + 1, 10) + c->run, columns * slice };
 	int32_t expansions, turns;
 	struct demand demand;
 
@@ -167,13 +168,13 @@ static float estimate(const struct gpu *gpu, const struct step *step)
 		.arithmetic = 16 * expansions + turns * c->run * (4 * taps + 12),
 		.staged = (float)(halo * in_chunks) / (c->expand ? slices : 1),
 		.weights = slice * (c->expand + c->project) * gpu->subgroup,
-		.waits = 1,
+		.waits = c->prefetch ? 1 : 2,
 		.barriers = 2,
 		.results = c->project ? block_m(c) * block_n(c) :
 					2.4f * c->patch_h * c->patch_w * c->chunks,
 		.loads = loads,
-		.registers = 40 + 4 * (c->expand + columns * slice + MIN(taps + 1, 10) + c->run) +
-			     (c->expand ? 0 : 4 * loads),
+		.registers = 40 + 4 * (c->prefetch ? held[0] + held[1] + held[2] :
+						     MAX(MAX(held[0], held[1]), held[2])),
 		.shared_chunks =
 			(c->expand ? halo * (in_chunks + 1) : 0) +
 			(MAX(halo, reached) + (c->project ? block_m(c) : 0)) * (c->chunks + 1),
@@ -216,7 +217,8 @@ static void list_tiles(const struct gpu *gpu, struct step *step, struct tiles *t
 		tile.patch_w = patches[i / ARRAY_SIZE(slices)][1];
 		tile.chunks = slices[i % ARRAY_SIZE(slices)] * gpu->matrix16.m / 8;
 		for (size_t j = 0; j < ARRAY_SIZE(workers); j++)
-			add_best_grid(gpu, step, tile, workers[j], tiles);
+			for (tile.prefetch = 0; tile.prefetch <= 1; tile.prefetch++)
+				add_best_grid(gpu, step, tile, workers[j], tiles);
 	}
 }
 
@@ -322,9 +324,9 @@ static enum nna_status emit(struct plan *plan, const struct nna_layer *layer,
 		epilogue_apply(plan, step, &chain->project);
 	else
 		step_use(plan, step, BIND_Y, chain->filter.output);
-	step_name(step, "f16_%sdepthwise%s_%dx%dx%d_w%dx%d_r%d", c->expand ? "expand_" : "",
+	step_name(step, "f16_%sdepthwise%s_%dx%dx%d_w%dx%d_r%dp%d", c->expand ? "expand_" : "",
 		  project ? "_project" : "", c->patch_h, c->patch_w, c->chunks * 8, c->workers_m,
-		  c->workers_n, c->run);
+		  c->workers_n, c->run, c->prefetch);
 	return pack(plan, step, chain);
 }
 

@@ -12,7 +12,7 @@
 #define CORE_THREADS 2048
 #define CORE_SHARED (224 << 10)
 #define THREAD_REGISTERS 255
-#define LAUNCH_CYCLES 6440.0f
+#define LAUNCH_CYCLES 6700.0f
 #define MAX_PASSES 8 /* of bands.glsl */
 
 void tile_apply(const struct gpu *gpu, struct step *step, const struct tile *tile)
@@ -41,24 +41,24 @@ void tile_apply(const struct gpu *gpu, struct step *step, const struct tile *til
 /* Cycles for which a workgroup keeps a core's arithmetic, its cache or its bus busy. */
 static float busy(const struct choices *c, const struct demand *d, float subgroups)
 {
-	float math = MAX(subgroups, 4) * (2.19f * d->products + 0.446f * d->arithmetic);
-	float cache = subgroups * (5.62f * d->reads + 5.4f * d->fetches) +
-		      d->staged * (0.184f + 0.741f * d->scalar);
-	float bus = 0.11f * (d->staged * (1 + 18.8f * d->narrow / c->chunks) + d->weights);
+	float math = MAX(subgroups, 4) * (2.75f * d->products + 0.597f * d->arithmetic);
+	float cache = subgroups * (5.26f * d->reads + 5.08f * d->fetches) +
+		      d->staged * (0.291f + 0.669f * d->scalar);
+	float bus = 0.0984f * (d->staged * (1 + 19.8f * d->narrow / c->chunks) + d->weights);
 
-	return d->rounds * (hypotf(hypotf(math, cache), bus) + 5.87f) + 12.8f +
-	       0.146f * c->threads +
-	       d->results * (0.0376f + 0.142f * c->workers_k + 0.113f * c->residual);
+	return d->rounds * (hypotf(hypotf(math, cache), bus) + 5.79f) + 12.0f +
+	       0.123f * c->threads +
+	       d->results * (0.0409f + 0.126f * c->workers_k + 0.11f * c->residual);
 }
 
 /* Cycles from its start to its end, if it had the core to itself. */
 static float latency(const struct choices *c, const struct demand *d, int32_t passes)
 {
-	float work = 18.1f * d->products + 3.8f * d->reads + 7.41f * d->arithmetic +
-		     10.3f * d->fetches + 21.9f * d->staged / c->threads * (d->scalar ? 5 : 1);
+	float work = 16.9f * d->products + 6.13f * d->reads + 7.04f * d->arithmetic +
+		     18.3f * d->fetches + 21.2f * d->staged / c->threads * (d->scalar ? 5 : 1);
 
-	return 235.0f + 231.0f * d->loads + 84.9f * passes + 38.9f * d->results / c->threads +
-	       d->rounds * (hypotf(work, 160.0f * d->waits) + 228.0f * d->barriers);
+	return 164.0f + 188.0f * d->loads + 69.8f * passes + 36.5f * d->results / c->threads +
+	       d->rounds * (hypotf(work, 160.0f * d->waits) + 215.0f * d->barriers);
 }
 
 float tile_cost(const struct gpu *gpu, const struct step *step, const struct demand *d)
@@ -80,10 +80,10 @@ float tile_cost(const struct gpu *gpu, const struct step *step, const struct dem
 	cycles = hypotf(each * busy(c, d, (float)c->threads / gpu->subgroup),
 			howmany(each, resident) * latency(c, d, passes));
 	if (step->shader == SHADER_CONV && c->stages > 1)
-		cycles *= 1 + 0.0301f;
+		cycles *= 1 + 0.0262f;
 	/* The count of registers is a cautious guess, but near the limit some may spill. */
-	return LAUNCH_CYCLES + 10.4f * d->unrolled +
-	       cycles * (1 + 0.00095f * MAX(registers - 200, 0));
+	return LAUNCH_CYCLES + 9.62f * d->unrolled +
+	       cycles * (1 + 0.000873f * MAX(registers - 200, 0));
 }
 
 float streaming_cost(const struct gpu *gpu, size_t bytes)

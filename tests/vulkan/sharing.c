@@ -200,13 +200,14 @@ static void each_allocation_may_fail(void **state)
 		  NNA_NO_MEMORY, "out of GPU memory");
 }
 
-static void module_buffers_are_imported_as_dmabufs(void **state)
+/* As dma-bufs if the driver can, and else through their mappings. */
+static void module_buffers_are_used_in_place(void **state)
 {
 	dmabuf_imports = 0;
 	assert_int_equal(run_between(*state, tensor_of(*state, "virt", NNA_MEMORY_SHARED),
 				     tensor_of(*state, "virt", NNA_MEMORY_SHARED)),
 			 0);
-	assert_int_equal(dmabuf_imports, 2);
+	assert_int_equal(dmabuf_imports, device_has(*state, "dma-buf import") ? 2 : 0);
 }
 
 static bool is_sync_file(int fd)
@@ -232,7 +233,7 @@ static void a_job_of_the_module_feeds_the_gpu_through_a_sync_file(void **state)
 		must(nna_context_submit(first, NULL, 0, &middle));
 		assert_true(is_sync_file(middle));
 		must(nna_context_submit(rig->context, &middle, 1, &done));
-		assert_true(is_sync_file(done));
+		assert_true(is_sync_file(done) || !device_has(rig, "dma-buf import"));
 		wait_and_check(rig->context, done, seed, 2);
 		wait_and_check(first, middle, seed, 1);
 	}
@@ -250,7 +251,7 @@ int main(int argc, char **argv)
 		vulkan_test(each_allocation_may_fail),
 	};
 	const struct CMUnitTest with_the_module[] = {
-		vulkan_test(module_buffers_are_imported_as_dmabufs),
+		vulkan_test(module_buffers_are_used_in_place),
 		vulkan_test(a_job_of_the_module_feeds_the_gpu_through_a_sync_file),
 	};
 

@@ -13,7 +13,7 @@ shared uvec4 tiles[MAX(WORKING, BAND_SUMS)];
 shared int row_sums[ROW_SUMS != 0 ? BLOCK_M : 1];
 
 const int WRITERS = THREADS / QUADS, SWEEPS = HOWMANY(PASS_ROWS, WRITERS);
-const bool EARLY_RESIDUAL = PASSES * SWEEPS <= 8; // few enough to hold from the start
+const bool EARLY_RESIDUAL = PASSES * SWEEPS <= 8 * MIN(PREFETCH, 1); // few enough to hold from the start
 Index my_line = Index(thread, THREADS);
 int my_quad = peel(my_line, QUADS), my_column;
 Channels my_channels;

@@ -5,7 +5,8 @@
 // independent, and each has a workgroup to itself.
 //
 // The weights of a slice lie together: expansion fragments, taps and biases, then projection
-// fragments. Each kind is fetched as soon as the last slice is done with it.
+// fragments. With PREFETCH each kind is fetched as soon as the last slice is done with it. Without,
+// it is fetched when it is needed, which leaves registers for more workgroups.
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #include "matrix.glsl"
@@ -255,19 +256,22 @@ void main()
 
 	int slices = HOWMANY(p.depth, SLICE);
 	int first = PROJECT != 0 ? 0 : peel(group, slices), end = PROJECT != 0 ? slices : first + 1;
-	bool more = PROJECT != 0 && slices > 1;
+	bool more = PREFETCH != 0 && PROJECT != 0 && slices > 1;
 	ivec3 size = ivec3(1, PATCH_H, PATCH_W);
 
 	corner = peel(group, HOWMANY(p.target, size)) * size;
 	image = group.x;
 	halo_corner = corner * STRIDE - p.before;
-	fetch_expansion(first * SLICE_WEIGHTS);
-	fetch_halo(EXPAND != 0 ? 0 : first * SLICE);
-	fetch_taps(first * SLICE_WEIGHTS);
-	if (PROJECT != 0) {
+	if (PREFETCH != 0)
+		fetch_expansion(first * SLICE_WEIGHTS);
+	if (PREFETCH != 0 || EXPAND != 0)
+		fetch_halo(EXPAND != 0 ? 0 : first * SLICE);
+	if (PREFETCH != 0)
+		fetch_taps(first * SLICE_WEIGHTS);
+	if (PREFETCH != 0 && PROJECT != 0)
 		fetch_projection(0);
+	if (PROJECT != 0)
 		start_sums(0, 0);
-	}
 	if (EXPAND != 0) {
 		stash_halo();
 		barrier();
@@ -276,6 +280,10 @@ void main()
 		// The last slice is fetched twice: under a condition, compilers wait for the loads.
 		int next = min(slice + 1, slices - 1);
 
+		if (PREFETCH == 0 && EXPAND != 0)
+			fetch_expansion(slice * SLICE_WEIGHTS);
+		else if (PREFETCH == 0)
+			fetch_halo(slice * SLICE);
 		if (EXPAND == 0)
 			stash_halo();
 		else if (WORKERS % SLICE_FRAGMENTS == 0 || expand_row < EXPANDERS)
@@ -284,12 +292,16 @@ void main()
 			fetch_expansion(next * SLICE_WEIGHTS);
 		else if (more)
 			fetch_halo(next * SLICE);
+		if (PREFETCH == 0)
+			fetch_taps(slice * SLICE_WEIGHTS);
 		barrier();
 		filter_slice(slice);
 		if (PROJECT == 0)
 			return;
 		if (more)
 			fetch_taps(next * SLICE_WEIGHTS);
+		if (PREFETCH == 0)
+			fetch_projection(slice * SLICE_WEIGHTS);
 		barrier();
 		project();
 		if (more)
