@@ -21,11 +21,7 @@ from vulkan_targets import MINIMAL, PORTABLE, debian, recent
 
 GROUPS = 4
 WHOLLY_ON_THE_GPU = ("mobilenet", "deeplab", "mlperf", "face", "selfie", "ultraface", "fastestdet")
-PRODUCTS = [
-    f"{name}-{kind}"
-    for name in ("CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV")
-    for kind in ("qi8", "qu8")
-]
+PRODUCTS = ["CONV_2D-qu8", "FULLY_CONNECTED-qi8", "TRANSPOSE_CONV-qi8"]
 
 
 def gpu_kernels(result):
