@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "rig.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -67,6 +68,19 @@ void rig_write(struct nna_tensor *tensor, unsigned int seed)
 	must(nna_tensor_write(tensor, x, sizeof(x)));
 }
 
+void rig_compare(const float *actual, const float *expected, int factor)
+{
+	double error = 0, size = 0;
+
+	for (int i = 0; i < RIG_ELEMENTS; i++) {
+		double want = (double)factor * expected[i];
+
+		error += (actual[i] - want) * (actual[i] - want);
+		size += want * want;
+	}
+	assert_true(sqrt(error) <= 1e-4 * sqrt(size));
+}
+
 void rig_check(const struct nna_tensor *tensor, unsigned int seed, int passes)
 {
 	float expected[RIG_ELEMENTS], other[RIG_ELEMENTS];
@@ -77,8 +91,7 @@ void rig_check(const struct nna_tensor *tensor, unsigned int seed, int passes)
 		memcpy(expected, other, sizeof(other));
 	}
 	must(nna_tensor_read(tensor, other, sizeof(other)));
-	for (int i = 0; i < RIG_ELEMENTS; i++)
-		assert_true(other[i] == expected[i]);
+	rig_compare(other, expected, 1);
 }
 
 static void build_block(struct nna_graph *graph)

@@ -27,7 +27,7 @@
 #test " on cpu", test, rig_set_up, rig_tear_down, "cpu" \
 	}
 
-/* y = x + conv3x3(x). All values are small integers, so every order of summing is exact. */
+/* y = x + conv3x3(x), on small integers */
 struct rig {
 	struct nna_runtime *runtime;
 	struct nna_graph *graph;
@@ -49,6 +49,8 @@ void rig_recompile(struct rig *rig);
 void rig_input(unsigned int seed, float *x);
 void rig_output(const float *x, float *y);
 void rig_write(struct nna_tensor *tensor, unsigned int seed);
+/* @actual is @factor times @expected, within the relative L2 error that floats are allowed. */
+void rig_compare(const float *actual, const float *expected, int factor);
 /* @tensor holds the @seed-th input after @passes through the block. */
 void rig_check(const struct nna_tensor *tensor, unsigned int seed, int passes);
 

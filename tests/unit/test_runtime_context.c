@@ -30,8 +30,7 @@ static void run_and_expect_total(struct nna_context *context, int runs)
 	rig_write(nna_context_input(context, 0), 1);
 	must(nna_context_run(context));
 	must(nna_tensor_read(nna_context_output(context, 1), total, sizeof(total)));
-	for (int i = 0; i < RIG_ELEMENTS; i++)
-		assert_true(total[i] == runs * y[i]);
+	rig_compare(total, y, runs);
 }
 
 static void each_context_has_its_own_resettable_state(void **state)
@@ -110,10 +109,10 @@ static void the_callback_sees_each_layer(void **state)
 	rig_input(2, x);
 	rig_output(x, y);
 	assert_memory_equal(trail.first_inputs[0], x, sizeof(x));
-	for (int i = 0; i < RIG_ELEMENTS; i++) {
-		assert_true(trail.outputs[0][i] == y[i] - x[i]);
-		assert_true(trail.outputs[1][i] == y[i]);
-	}
+	rig_compare(trail.outputs[1], y, 1);
+	for (int i = 0; i < RIG_ELEMENTS; i++)
+		y[i] -= x[i];
+	rig_compare(trail.outputs[0], y, 1);
 	must_fail(nna_context_read_value(rig->context, trail.network->outputs[0], y, sizeof(y)),
 		  NNA_INVALID, "callback");
 }

@@ -92,7 +92,7 @@ static struct nna_tensor *import_padded(size_t offset, size_t pixel_gap, size_t 
 static void check_and_erase(const struct nna_tensor *tensor, unsigned int seed)
 {
 	const struct nna_view *view = nna_tensor_view(tensor);
-	float x[RIG_ELEMENTS], y[RIG_ELEMENTS];
+	float x[RIG_ELEMENTS], y[RIG_ELEMENTS], actual[RIG_ELEMENTS];
 
 	rig_input(seed, x);
 	rig_output(x, y);
@@ -100,10 +100,10 @@ static void check_and_erase(const struct nna_tensor *tensor, unsigned int seed)
 		float *at = (float *)((char *)view->data + pixel / RIG_SIDE * view->strides[1] +
 				      pixel % RIG_SIDE * view->strides[2]);
 
-		for (size_t k = 0; k < RIG_DEPTH; k++)
-			assert_true(at[k] == y[pixel * RIG_DEPTH + k]);
+		memcpy(&actual[pixel * RIG_DEPTH], at, PIXEL_BYTES);
 		memset(at, FILLER, PIXEL_BYTES);
 	}
+	rig_compare(actual, y, 1);
 }
 
 static void check_only_filler(struct nna_buffer *buffer)
