@@ -20,8 +20,8 @@ struct node {
 
 /* These three fit struct nna_backend, for a backend whose device is a node. */
 enum nna_status node_open(const char *engine, struct nna_device *device);
-void node_close(void *node);
-enum nna_status node_alloc(void *node, size_t size, enum nna_memory kind,
+void node_close(void *priv);
+enum nna_status node_alloc(void *priv, size_t size, enum nna_memory kind,
 			   struct nna_buffer **buffer);
 
 /* Returns once the device has accepted the program too. */
@@ -32,7 +32,7 @@ void node_unload(struct node *node, uint32_t program);
 struct node_job;
 
 enum nna_status node_job_create(struct node *node, uint32_t program, uint32_t region_count,
-				struct node_job **job);
+				struct node_job **result);
 /* NNA_UNSUPPORTED if the device cannot reach the buffer. */
 enum nna_status node_job_bind(struct node_job *job, uint32_t region, struct nna_buffer *buffer,
 			      size_t offset, size_t size, enum nna_access access);

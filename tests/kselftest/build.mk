@@ -26,7 +26,7 @@ kselftests-arm64: cross-arm64
 	$(Q)$(MAKE) --no-print-directory cross-arm64 CROSS_GOALS=kselftests
 test-programs: all kselftests kselftests-arm64
 
-# FULL=1 runs the stress tests at their whole length.
+# STRESS=100 runs the stress tests at their whole length, and a lower percentage at part of it.
 test-kmod-debug: kselftests
 	NNACCEL_BUILD=$(O) tools/nnaccel-vm --kernel debug --fault labelled --module kmod/example -- \
-		env NNACCEL_FULL_STRESS=$(FULL) tests/kselftest/run $(O)/kselftest
+		env NNACCEL_STRESS=$(STRESS) tests/kselftest/run $(O)/kselftest

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Short by default, and at full length with NNACCEL_FULL_STRESS=1. */
+/* Short by default, and at this percentage of their full length with NNACCEL_STRESS. */
 #include <stdatomic.h>
 #include <sys/wait.h>
 
@@ -12,9 +12,10 @@
 
 static unsigned int length(unsigned int brief, unsigned int full)
 {
-	const char *setting = getenv("NNACCEL_FULL_STRESS");
+	const char *setting = getenv("NNACCEL_STRESS");
+	unsigned int part = setting ? full / 100 * strtoul(setting, NULL, 10) : 0;
 
-	return setting && *setting ? full : brief;
+	return part > brief ? part : brief;
 }
 
 /* Jobs are freed a moment after their fences signal. */

@@ -8,7 +8,7 @@
 #define bad_stream(why) nna_fail(NNA_INVALID, "the stream is malformed: %s", why)
 
 struct tensor {
-	const struct nnaccel_stream_tensor *command;
+	uint32_t storage, region, offset;
 	struct nna_tensor_desc desc;
 	uint32_t value; /* in the graph, or NNA_NONE until a layer writes it */
 };
@@ -29,10 +29,10 @@ static size_t padded(uint64_t size)
 static void add_port(struct program *program, const struct tensor *tensor, uint32_t index)
 {
 	program->ports[program->port_count++] = (struct port){
-		.region = tensor->command->region,
-		.offset = tensor->command->offset,
+		.region = tensor->region,
+		.offset = tensor->offset,
 		.bytes = nna_desc_bytes(&tensor->desc),
-		.output = tensor->command->storage == NNACCEL_TENSOR_OUTPUT,
+		.output = tensor->storage == NNACCEL_TENSOR_OUTPUT,
 		.index = index,
 	};
 }
@@ -74,7 +74,8 @@ static enum nna_status decode_tensor(struct decoder *decoder,
 	if (command->command.size != padded((uint64_t)head + bytes))
 		return bad_stream("a tensor has the wrong length");
 	tensor = &decoder->tensors[decoder->tensor_count++];
-	*tensor = (struct tensor){ command, desc, NNA_NONE };
+	*tensor = (struct tensor){ command->storage, command->region, command->offset, desc,
+				   NNA_NONE };
 
 	switch (command->storage) {
 	case NNACCEL_TENSOR_CONSTANT:
@@ -212,7 +213,7 @@ static enum nna_status decode(struct decoder *decoder, const char *stream, size_
 	for (uint32_t i = 0; !status && i < decoder->tensor_count; i++) {
 		const struct tensor *tensor = &decoder->tensors[i];
 
-		if (tensor->command->storage != NNACCEL_TENSOR_OUTPUT)
+		if (tensor->storage != NNACCEL_TENSOR_OUTPUT)
 			continue;
 		if (tensor->value == NNA_NONE)
 			return bad_stream("no layer writes an output");
