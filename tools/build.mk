@@ -15,7 +15,7 @@ PYTHON_READY := $(if $(filter $(O)/venv/%,$(PYTHON)),$(O)/venv/requirements.txt)
 SET_UP := $(filter deps deps-test,$(MAKECMDGOALS))
 FRESH = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-.PHONY: deps deps-test run test lint peers
+.PHONY: deps deps-test run test lint peers sweep neon-estimate
 deps deps-test:
 	$(APT_GET) update
 	$(APT_GET) install --no-install-recommends \
@@ -44,3 +44,10 @@ operator-page: $(PYTHON_READY)
 
 peers: all $(PYTHON_READY)
 	$(PYTHON) tools/peers/compare.py --bench $(O)/bin/nnaccel-bench $(ARGS)
+
+sweep: $(PYTHON_READY)
+	$(PYTHON) tools/peers/sweep.py $(O)/sweep
+	$(MAKE) --no-print-directory peers ARGS='$(O)/sweep $(ARGS)'
+
+neon-estimate: cross-arm64
+	tools/peers/neon_estimate.py $(O)/aarch64

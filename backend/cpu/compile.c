@@ -46,8 +46,10 @@ static struct cpu_tensor **emit_layers(struct cpu_build *b, const struct nna_net
 			.out = operands(b, tensors, layer->outputs, layer->output_count),
 		};
 
+		if (!step.in || !step.out)
+			break;
 		cpu_emit(b, &step);
-		for (uint32_t i = 0; !b->status && i < step.output_count; i++)
+		for (uint32_t i = 0; i < step.output_count; i++)
 			if (step.out[i]->port != NNA_NONE)
 				cpu_need(b, step.out[i]);
 	}

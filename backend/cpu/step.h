@@ -290,8 +290,8 @@ struct coding cpu_coding(const struct nna_tensor_desc *desc, const struct nna_cl
 
 /* emit.c */
 
-/* Emit a step, or compute it now if its inputs are constant. @step is copied. */
-void cpu_emit(struct cpu_build *b, const struct cpu_step *step);
+/* Emit a step, or compute it now if its inputs are constant. @given is copied. */
+void cpu_emit(struct cpu_build *b, const struct cpu_step *given);
 struct cpu_tensor *cpu_emit_op(struct cpu_build *b, unsigned int op,
 			       const struct nna_params *params, struct cpu_tensor *out,
 			       struct cpu_tensor *const *in, uint32_t count);

@@ -90,8 +90,8 @@ void cpu_trace_back(const struct cpu_stage *stage, struct cpu_range *ranges);
 /* run.c */
 enum nna_status cpu_create_instance(void *workload, const struct nna_view *scratch,
 				    void **instance);
-void cpu_destroy_instance(void *instance);
-enum nna_status cpu_bind(void *instance, uint32_t port, const struct nna_view *view);
-enum nna_status cpu_run(void *instance, uint64_t *layer_ns);
+void cpu_destroy_instance(void *priv);
+enum nna_status cpu_bind(void *priv, uint32_t port, const struct nna_view *view);
+enum nna_status cpu_run(void *priv, uint64_t *layer_ns);
 
 #endif

@@ -26,20 +26,29 @@ enum nna_status ref_reshape(const struct job *job)
 static inline void copy_elements(char *to, const char *from, struct walk walk, size_t count,
 				 size_t size)
 {
-	for (size_t i = 0; i < count; i++)
-		memcpy(to + i * size, from + walk_next(&walk) * size, size);
+	size_t run = walk.rank ? (size_t)walk.shape[--walk.rank] : 1;
+	ptrdiff_t step = walk.stride[walk.rank] * (ptrdiff_t)size;
+
+	for (size_t done = 0; done < count; done += run) {
+		const char *line = from + walk_next(&walk) * size;
+
+		for (size_t i = 0; i < run; i++)
+			memcpy(to + (done + i) * size, line + (ptrdiff_t)i * step, size);
+	}
 }
 
 enum nna_status ref_copy(const struct job *job)
 {
 	const struct nna_copy_params *p = &job->params->copy;
 	struct tensor x = ref_input(job, 0), y = ref_output(job, 0);
-	struct walk walk = { .rank = p->rank, .index = p->offset };
+	struct walk walk = { .index = p->offset };
 	size_t size = nna_type_size(y.type);
 
 	for (int32_t d = 0; d < p->rank; d++) {
-		walk.shape[d] = p->shape[d];
-		walk.stride[d] = p->stride[d];
+		if (p->shape[d] == 1)
+			continue;
+		walk.shape[walk.rank] = p->shape[d];
+		walk.stride[walk.rank++] = p->stride[d];
 	}
 	if (size == 1)
 		copy_elements(y.data, x.data, walk, y.count, 1);

@@ -50,7 +50,7 @@ static enum nna_status create_workload(struct nna_model *model, struct workload 
 	return NNA_OK;
 }
 
-/* A folded constant stays only if a run or a callback may read it. */
+/* A constant stays only if a run or a callback may read it. */
 static void find_needed_constants(struct nna_model *model)
 {
 	struct nna_graph *graph = model->graph;
@@ -68,7 +68,6 @@ static void find_needed_constants(struct nna_model *model)
 
 static enum nna_status write_report(struct nna_model *model)
 {
-	const struct nna_graph *graph = model->graph;
 	struct nna_model_report *report = &model->report;
 	struct nna_workload_report *workloads =
 		heap_array(&model->heap, struct nna_workload_report, model->workload_count);
@@ -81,9 +80,7 @@ static enum nna_status write_report(struct nna_model *model)
 		.workloads = workloads,
 	};
 	find_needed_constants(model);
-	for (uint32_t i = 0; i < graph->net.value_count; i++)
-		if (graph->facts[i].folded && graph->facts[i].needed)
-			report->weight_bytes += nna_desc_bytes(&graph->values[i].desc);
+	report->weight_bytes = graph_needed_bytes(model->graph);
 	for (uint32_t i = 0; i < model->pool_count; i++)
 		report->context_bytes += model->pools[i].size;
 	for (uint32_t i = 0; i < model->workload_count; i++) {
@@ -185,9 +182,7 @@ enum nna_status nna_compile(struct nna_runtime *runtime, struct nna_graph *graph
 		nna_model_release(new);
 		return status;
 	}
-	for (uint32_t i = 0; i < new->graph->net.value_count; i++)
-		if (!new->graph->facts[i].needed)
-			graph_free_folded(new->graph, i);
+	graph_drop_unneeded(new->graph);
 	*model = new;
 	return NNA_OK;
 }

@@ -48,7 +48,7 @@ static bool compose_copies(struct nna_copy_params *outer, const struct nna_copy_
 			continue;
 		while (d < inner->rank && (inner->shape[d] == 1 || stride % packed[d]))
 			d++;
-		if (d == inner->rank)
+		if (d >= inner->rank)
 			return false;
 		step = stride / packed[d];
 		*(step < 0 ? &low[d] : &high[d]) += step * (outer->shape[i] - 1);

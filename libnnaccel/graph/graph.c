@@ -23,9 +23,12 @@ enum nna_status nna_graph_create(struct nna_graph **graph)
 	return NNA_OK;
 }
 
-void nna_graph_release(struct nna_graph *graph)
+/* Clones hold a graph for its names and for what it borrows. */
+static void put_graph(void *held)
 {
-	if (!graph || atomic_fetch_sub(&graph->refs, 1) > 1)
+	struct nna_graph *graph = held;
+
+	if (atomic_fetch_sub(&graph->refs, 1) > 1)
 		return;
 	for (struct graph_cleanup *cleanup = graph->cleanups; cleanup; cleanup = cleanup->next)
 		cleanup->release(cleanup->data);
@@ -37,8 +40,17 @@ void nna_graph_release(struct nna_graph *graph)
 	free(graph->inputs);
 	free(graph->outputs);
 	free(graph->states);
+	free(graph->blocks);
 	heap_free(&graph->heap);
 	free(graph);
+}
+
+void nna_graph_release(struct nna_graph *graph)
+{
+	if (!graph)
+		return;
+	graph_drop_blocks(graph, true);
+	put_graph(graph);
 }
 
 enum nna_status nna_graph_on_release(struct nna_graph *graph, void (*release)(void *data),
@@ -81,6 +93,16 @@ static bool make_room(struct nna_graph *graph, void *array, uint32_t count, size
 
 #define room_in(graph, array, count) \
 	make_room(graph, &(graph)->array, count, sizeof(*(graph)->array))
+
+void *nna_graph_alloc(struct nna_graph *graph, size_t bytes)
+{
+	void *data = room_in(graph, blocks, graph->block_count) ?
+			     graph_new_block(&graph->blocks[graph->block_count], bytes) :
+			     NULL;
+
+	graph->block_count += !!data;
+	return data;
+}
 
 static enum nna_status add_value(struct nna_graph *graph, const char *name,
 				 const struct nna_tensor_desc *desc, uint32_t *index)
@@ -143,8 +165,13 @@ enum nna_status nna_graph_add_constant(struct nna_graph *graph, const char *name
 				name ? name : "", nna_desc_text(&own).text, nna_desc_bytes(&own),
 				data ? bytes : 0);
 	}
-	if (!bytes || ownership != NNA_BORROW || (uintptr_t)data % nna_type_size(own.type))
-		data = heap_copy(&graph->heap, data, bytes);
+	if (!bytes)
+		return NNA_OK;
+	if (ownership != NNA_BORROW || (uintptr_t)data % nna_type_size(own.type)) {
+		void *copy = nna_graph_alloc(graph, bytes);
+
+		data = copy ? memcpy(copy, data, bytes) : NULL;
+	}
 	if (!data) {
 		graph->net.value_count--;
 		return nna_no_memory();
@@ -347,11 +374,6 @@ static void *duplicate(const void *items, size_t count, size_t size)
 	return copy && count ? memcpy(copy, items, count * size) : copy;
 }
 
-static void release_source(void *graph)
-{
-	nna_graph_release(graph);
-}
-
 enum nna_status graph_clone(struct nna_graph *graph, struct nna_graph **clone)
 {
 	const struct nna_network *net = &graph->net;
@@ -361,15 +383,16 @@ enum nna_status graph_clone(struct nna_graph *graph, struct nna_graph **clone)
 	if (nna_graph_create(&copy))
 		return NNA_NO_MEMORY;
 	atomic_fetch_add(&graph->refs, 1);
-	failed = nna_graph_on_release(copy, release_source, graph);
+	failed = nna_graph_on_release(copy, put_graph, graph);
 	copy->values = duplicate(graph->values, net->value_count, sizeof(*copy->values));
 	copy->facts = duplicate(graph->facts, net->value_count, sizeof(*copy->facts));
 	copy->layers = duplicate(graph->layers, net->layer_count, sizeof(*copy->layers));
 	copy->inputs = duplicate(graph->inputs, net->input_count, sizeof(*copy->inputs));
 	copy->outputs = duplicate(graph->outputs, net->output_count, sizeof(*copy->outputs));
 	copy->states = duplicate(graph->states, graph->state_count, sizeof(*copy->states));
-	failed |= !copy->values || !copy->facts || !copy->layers || !copy->inputs ||
-		  !copy->outputs || !copy->states;
+	copy->blocks = duplicate(graph->blocks, graph->block_count, sizeof(*copy->blocks));
+	failed |= !copy->blocks || !copy->values || !copy->facts || !copy->layers ||
+		  !copy->inputs || !copy->outputs || !copy->states;
 
 	for (uint32_t i = 0; !failed && i < net->layer_count; i++) {
 		struct nna_layer *layer = &copy->layers[i];
@@ -388,6 +411,8 @@ enum nna_status graph_clone(struct nna_graph *graph, struct nna_graph **clone)
 		copy->facts[i].folded = NULL;
 	copy->net = *net;
 	copy->state_count = graph->state_count;
+	copy->block_count = graph->block_count;
+	graph_share_blocks(copy);
 	publish(copy);
 	*clone = copy;
 	return NNA_OK;

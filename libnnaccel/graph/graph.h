@@ -19,6 +19,11 @@ struct graph_state {
 	uint32_t value, next;
 };
 
+struct block_use {
+	struct graph_block *block;
+	bool needed;
+};
+
 struct nna_graph {
 	atomic_uint refs;
 	struct nna_network net; /* the counts, and the next arrays as read-only ones */
@@ -27,7 +32,8 @@ struct nna_graph {
 	struct nna_layer *layers;
 	uint32_t *inputs, *outputs;
 	struct graph_state *states;
-	uint32_t state_count;
+	struct block_use *blocks;
+	uint32_t state_count, block_count;
 	struct graph_cleanup *cleanups;
 	struct heap heap;
 };
@@ -45,5 +51,15 @@ enum nna_status layer_fail(enum nna_status status, const struct nna_layer *layer
 enum nna_status graph_fold_layer(struct nna_graph *graph, const struct nna_layer *layer);
 /* Free the data of a value if it was computed for this graph. */
 void graph_free_folded(struct nna_graph *graph, uint32_t value);
+
+/* blocks.c */
+void *graph_new_block(struct block_use *use, size_t bytes);
+/* Take a reference to each block of a fresh clone. */
+void graph_share_blocks(struct nna_graph *clone);
+/* The memory, owned or folded, that holds the values marked as needed. */
+size_t graph_needed_bytes(struct nna_graph *clone);
+/* After that, let go of the rest. */
+void graph_drop_unneeded(struct nna_graph *clone);
+void graph_drop_blocks(struct nna_graph *graph, bool all);
 
 #endif

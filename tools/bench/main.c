@@ -81,6 +81,10 @@ static void run_model(struct bench *bench)
 	if (options->labels)
 		labels_load(options->labels, &bench->labels);
 	first_run_ms = reach_first_result(bench);
+	if (!options->compare) {
+		nna_graph_release(bench->graph);
+		bench->graph = NULL;
+	}
 	if (options->output_dir)
 		save_outputs(bench);
 	if (options->labels)

@@ -199,11 +199,15 @@ KERNEL_INLINE void depthwise(const struct depthwise *given, const struct shape s
 }
 
 /* Width, stride and parts. */
-#define VARIANTS(X)                                                                             \
-	X(0, 0, 0)                                                                              \
-	X(0, 0, 1)                                                                              \
-	X(3, 1, 0) X(3, 1, 1) X(3, 1, 2) X(3, 1, 4) X(3, 2, 0) X(3, 2, 1) X(3, 2, 2) X(3, 2, 4) \
-		X(5, 1, 0) X(5, 1, 1) X(5, 2, 0) X(5, 2, 1) X(7, 1, 0)
+/* clang-format off */
+#define VARIANTS(X)                                 \
+	X(0, 0, 0) X(0, 0, 1)                       \
+	X(3, 1, 0) X(3, 1, 1) X(3, 1, 2) X(3, 1, 4) \
+	X(3, 2, 0) X(3, 2, 1) X(3, 2, 2) X(3, 2, 4) \
+	X(5, 1, 0) X(5, 1, 1)                       \
+	X(5, 2, 0) X(5, 2, 1)                       \
+	X(7, 1, 0)
+/* clang-format on */
 
 #define DEFINE_VARIANT(width, stride, parts)                                              \
 	static void f32_depthwise_##width##s##stride##p##parts(const struct depthwise *d) \

@@ -37,7 +37,8 @@ struct sums {
 	vf f[MAX_ROWS][MAX_PANEL_VECTORS];
 };
 
-#define for_each_sum(s, m, n)                      \
+/* Over row m and vector n. */
+#define for_each_sum(s)                            \
 	unrolled_for(int m = 0; m < (s).rows; m++) \
 		unrolled_for(int n = 0; n < (s).vectors; n++)
 
@@ -50,17 +51,17 @@ KERNEL_INLINE size_t word_bytes(const struct gemm *g, int n, const struct shape 
 KERNEL_INLINE void start_tile(const struct gemm *g, size_t row, struct sums *sums,
 			      const struct shape s)
 {
-	for_each_sum(s, m, n) {
+	for_each_sum(s) {
 		sums->i[m][n] = vi_load(g->header + n * VB);
 		sums->f[m][n] = vf_load(g->header + n * VB);
 	}
 	if (s.q8 && g->row_sums)
-		for_each_sum(s, m, n)
+		for_each_sum(s)
 			sums->i[m][n] = (vi)((vu)sums->i[m][n] +
 					     (vu)vi_load(g->header + (s.vectors + n) * VB) *
 						     (uint32_t)g->row_sums[row + m]);
 	if (!s.q8 && g->addend)
-		for_each_sum(s, m, n)
+		for_each_sum(s)
 			sums->f[m][n] +=
 				(vf)vb_load_part(g->addend + (row + m) * g->addend_pitch + n * VB,
 						 word_bytes(g, n, s));
@@ -71,7 +72,7 @@ KERNEL_INLINE void store_words(const struct gemm *given, size_t row, struct sums
 {
 	const struct gemm g = *given;
 
-	for_each_sum(s, m, n) {
+	for_each_sum(s) {
 		char *out = g.out + (row + m) * g.out_pitch + n * VB;
 		vb v = s.q8 ? (vb)sums->i[m][n] : (vb)vf_clamp(sums->f[m][n], g.min, g.max);
 
@@ -119,7 +120,7 @@ KERNEL_INLINE void one_step(struct sums *sums, const char *const *a, size_t k, c
 		quads[n] = quad_weights(w + n * VB);
 		floats[n] = vf_load(w + n * VB);
 	}
-	for_each_sum(s, m, n) {
+	for_each_sum(s) {
 		if (s.q8)
 			sums->i[m][n] = quad_dot_word(sums->i[m][n], a[m] + k, quads[n]);
 		else
@@ -203,7 +204,7 @@ KERNEL_INLINE void tile(const struct gemm *g, size_t row, struct cursor *at, con
 	multiply(g, &sums, a, s);
 
 	/* Or the two ways out get a copy each, and the loop spills. */
-	for_each_sum(s, m, n)
+	for_each_sum(s)
 		if (s.q8)
 			sums.i[m][n] = in_register(sums.i[m][n]);
 	if (!s.q8 || unlikely(g->raw))

@@ -108,27 +108,37 @@ static int leftover_parts(const struct cpu_isa *isa, const struct plan *p,
 	return !has_whole;
 }
 
-static int32_t weight_at(const struct cpu_tensor *w, size_t taps, size_t channel, size_t tap)
-{
-	int32_t stored = ((const uint8_t *)w->data)[channel * taps + tap];
+/* One channel's 8-bit weights. */
+struct filter {
+	const uint8_t *bytes;
+	int32_t flip, zero;
+};
 
-	return (w->desc.type == NNA_I8 ? stored ^ 128 : stored) - quant_zero(&w->desc, channel);
+static struct filter filter_of(const struct cpu_tensor *w, size_t taps, size_t channel)
+{
+	return (struct filter){ (const uint8_t *)w->data + channel * taps,
+				w->desc.type == NNA_I8 ? 128 : 0, quant_zero(&w->desc, channel) };
+}
+
+static int32_t weight_at(struct filter f, size_t tap)
+{
+	return (f.bytes[tap] ^ f.flip) - f.zero;
 }
 
 static size_t count_planes(const struct cpu_step *step, const struct block *block)
 {
 	size_t taps = taps_of(step);
-	int32_t planes = 1;
+	int32_t low = INT8_MIN, high = INT8_MAX;
 
 	for (size_t n = block->first; n < block->first + block->count; n++) {
-		for (size_t tap = 0; quant_zero(&step->in[1]->desc, n) != 128 && tap < taps;
-		     tap++) {
-			int32_t w = weight_at(step->in[1], taps, n, tap);
+		struct filter f = filter_of(step->in[1], taps, n);
 
-			planes = MAX(planes, w < 0 ? howmany(-w, 128) : howmany(w, 127));
+		for (size_t tap = 0; f.zero != 128 && tap < taps; tap++) {
+			low = MIN(low, weight_at(f, tap));
+			high = MAX(high, weight_at(f, tap));
 		}
 	}
-	return planes;
+	return MAX(howmany(-low, -INT8_MIN), howmany(high, INT8_MAX));
 }
 
 static size_t header_bytes(const struct cpu_isa *isa, const struct plan *p)
@@ -227,27 +237,33 @@ static void pack_f32_channel(const struct cpu_step *step, const struct kind *kin
 static void pack_q8_channel(const struct cpu_step *step, const struct kind *kind, size_t channel,
 			    char *to, size_t vector)
 {
-	const struct cpu_tensor *w = step->in[1], *bias = cpu_input(step, 2);
-	size_t width = step->geometry->size[2], taps = taps_of(step), tap = 4 * vector, at = 0;
+	const struct cpu_tensor *bias = cpu_input(step, 2);
 	const struct plan *p = step->priv;
-	uint32_t sum = bias ? ((const uint32_t *)bias->data)[channel] : 0;
-	size_t plane_bytes = kind->groups * width * tap;
+	size_t width = step->geometry->size[2], rows = p->rows, group_rows = kind->group_rows;
+	size_t tap = 4 * vector, plane_bytes = kind->groups * width * tap;
+	struct filter f = filter_of(step->in[1], rows * width, channel);
+	char *group = to + (2 + p->exact) * tap;
+	uint32_t sum = 0;
 
-	for (size_t group = 0; group < kind->groups; group++) {
-		for (size_t row = 0; row < kind->group_rows && at < taps; row++) {
-			for (size_t x = 0; x < width; x++, at++) {
-				int32_t rest = weight_at(w, taps, channel, at);
-				char *byte = to + (2 + p->exact + group * width + x) * tap + row;
+	for (size_t row = 0, slot = 0; row < rows; row++) {
+		for (size_t x = 0; x < width; x++) {
+			int32_t rest = weight_at(f, row * width + x);
+			char *byte = group + x * tap + slot;
 
-				sum -= (uint32_t)(rest * step->in[0]->desc.quant.zero_point[0]);
-				for (; rest; byte += plane_bytes) {
-					*byte = (char)CLAMP(rest, INT8_MIN, INT8_MAX);
-					rest -= CLAMP(rest, INT8_MIN, INT8_MAX);
-				}
+			sum += (uint32_t)rest;
+			for (; rest != (int8_t)rest; byte += plane_bytes) {
+				*byte = (char)(rest < 0 ? INT8_MIN : INT8_MAX);
+				rest -= rest < 0 ? INT8_MIN : INT8_MAX;
 			}
+			*byte = (char)rest;
+		}
+		if (++slot == group_rows) {
+			slot = 0;
+			group += width * tap;
 		}
 	}
-	memcpy(to, &sum, sizeof(sum));
+	*(uint32_t *)to = (bias ? ((const uint32_t *)bias->data)[channel] : 0) -
+			  sum * (uint32_t)step->in[0]->desc.quant.zero_point[0];
 	product_scale(step, channel, p->exact, to + tap, tap);
 }
 

@@ -64,7 +64,7 @@ static enum nna_status run_arg(const struct cpu_step *step, const struct cpu_tas
 	const struct cpu_lanes *lanes = step->priv;
 	bool wide = step->out[0]->desc.type == NNA_I64;
 	void *to = cpu_data(task, step->out[0]);
-	int32_t found[ARG_COLUMNS];
+	int32_t found[ARG_COLUMNS] = { 0 };
 
 	for (size_t outer = task->begin; outer < task->end; outer++) {
 		for (size_t column = task->first_column; column < task->end_column; column++) {

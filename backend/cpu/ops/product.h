@@ -61,7 +61,7 @@ struct product_panel product_panel(const struct cpu_isa *isa, const struct produ
 				   size_t index);
 /* Where a panel starts in the packed weights. */
 size_t product_panel_offset(const struct product *p, size_t panel);
-void product_pack(const struct cpu_isa *isa, const struct product *p, size_t panel,
+void product_pack(const struct cpu_isa *isa, const struct product *p, size_t index,
 		  const struct product_source *source, char *to, char *scratch);
 
 /* Constant weights with a row per channel, from @first_channel on; and packing all their panels. */
@@ -79,10 +79,10 @@ struct gemm product_gemm(const struct product *p, const struct cpu_step *step);
 struct gemm_rows product_plain_rows(const struct product *p, const void *data, size_t count,
 				    size_t pitch);
 /*
- * Multiply @g's rows by the panels from @first to before @end, packed from @weights on. Its
+ * Multiply @all's rows by the panels from @first to before @end, packed from @weights on. Its
  * output and addend point at column 0.
  */
 void product_run(const struct cpu_isa *isa, const struct product *p, const char *weights,
-		 size_t first, size_t end, const struct gemm *g, char *scratch);
+		 size_t first, size_t end, const struct gemm *all, char *scratch);
 
 #endif

@@ -13,7 +13,8 @@ static double estimate(const struct cpu_build *b, const struct cpu_step *step)
 {
 	const struct cpu_tensor *y = step->out[0];
 
-	return (double)(cpu_pixels(y) * 16 * (8 + cpu_pixel_bytes(y) / b->isa->vector_bytes));
+	return (double)cpu_pixels(y) * 16 *
+	       (8 + (double)cpu_pixel_bytes(y) / (double)b->isa->vector_bytes);
 }
 
 static enum nna_status create(struct cpu_build *b __maybe_unused, struct cpu_step *step)

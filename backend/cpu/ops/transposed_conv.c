@@ -48,7 +48,7 @@ static ptrdiff_t source_tap(const struct cpu_step *step, const struct phases *p,
 	const struct nna_window *window = &step->params.conv.window;
 	ptrdiff_t source = 0, unit = 1;
 
-	for (int d = p->spatial - 1; d >= 0; d--) {
+	for (int d = p->spatial; d-- > 0;) {
 		int32_t size = step->in[1]->desc.shape[1 + d];
 		size_t reach = (p->taps[d] - 1 - tap % p->taps[d]) * window->stride[d] +
 			       phase % window->stride[d];

@@ -77,7 +77,7 @@ void *onnx_alloc_constant(struct onnx *o, const struct nna_tensor_desc *desc)
 		o->l->status = nna_desc_check(desc);
 	if (o->l->status || !onnx_spend(o, nna_desc_bytes(desc), "a constant that it needs"))
 		return NULL;
-	memory = malloc(MAX(nna_desc_bytes(desc), 1));
-	o->l->status = memory ? nna_graph_on_release(o->l->graph, free, memory) : nna_no_memory();
+	memory = nna_graph_alloc(o->l->graph, nna_desc_bytes(desc));
+	o->l->status = memory ? NNA_OK : nna_no_memory();
 	return o->l->status ? NULL : memory;
 }

@@ -201,8 +201,8 @@ static void *decode(struct reader *r, const struct tensor *tensor, struct fb_vec
 		tensor_fail(r, tensor, NNA_INVALID, "has fewer bytes than its shape needs");
 	if (r->l.status || !size || !(bits || sparsity.at || is_bool))
 		return NULL;
-	dense = calloc(size, 1);
-	r->l.status = dense ? nna_graph_on_release(r->l.graph, free, dense) : nna_no_memory();
+	dense = nna_graph_alloc(r->l.graph, size);
+	r->l.status = dense ? NNA_OK : nna_no_memory();
 	if (r->l.status)
 		return NULL;
 	if (bits)

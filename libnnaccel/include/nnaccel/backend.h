@@ -48,7 +48,7 @@ struct nna_partition {
  * @priv: handed to the other calls
  * @kernels: comes with a slot per layer, for a name that lives as long as the workload
  * @copied: comes with a slot per value; set for the constants that it will never read again,
- *          so that those which were folded can be freed
+ *          so that their memory can be freed
  * @weight_bytes: memory that the workload holds
  * @scratch_bytes: memory for the runtime to lend while it runs; no contents survive a run
  * @instance_bytes: memory that each instance allocates for itself

@@ -75,11 +75,13 @@ enum nna_ownership {
 };
 
 NNA_API enum nna_status nna_graph_create(struct nna_graph **graph);
-/* Models compiled from the graph keep what they need of it. */
+/* Models compiled from the graph keep what they need of it, and this frees the rest. */
 NNA_API void nna_graph_release(struct nna_graph *graph);
 /* Call @release(@data) once nothing can use borrowed constants any more, or now on failure. */
 NNA_API enum nna_status nna_graph_on_release(struct nna_graph *graph, void (*release)(void *data),
 					     void *data);
+/* Zeroed memory for constants to borrow, or NULL. Models let go of it once they have packed it. */
+NNA_API void *nna_graph_alloc(struct nna_graph *graph, size_t bytes);
 
 NNA_API enum nna_status nna_graph_add_input(struct nna_graph *graph, const char *name,
 					    const struct nna_tensor_desc *desc, uint32_t *value);

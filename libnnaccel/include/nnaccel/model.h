@@ -60,7 +60,7 @@ struct nna_workload_report {
 
 /**
  * struct nna_model_report - what a model needs, known before any context exists
- * @weight_bytes: packed weights and folded constants, beyond the mapped file
+ * @weight_bytes: packed weights and other constants, beyond the mapped file
  * @context_bytes: what each context allocates, its inputs and outputs included
  * @placements: one for each layer of nna_model_network()
  * @workload_count: length of @workloads
