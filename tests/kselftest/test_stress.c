@@ -244,6 +244,7 @@ TEST_F_TIMEOUT(node, each_allocation_fails, PATIENCE_S)
 	/* With a fence of each kind to wait for, and a timeline point to add. */
 	gate = gate_create();
 	rig.regions[A].handle = buffer_import(rig.fd, gate.dmabuf);
+	munmap(rig.buffers[A].data, PAGES_BYTES);
 	rig.buffers[A].data = dmabuf_map(gate.dmabuf, PAGES_BYTES);
 	rig_wait_for_sync_file(&rig, gate.sync_file);
 	rig.out.point = 1;
