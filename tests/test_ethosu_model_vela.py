@@ -30,15 +30,24 @@ def compile_and_validate(model, options):
     return compiled
 
 
+def fixed_operands(g, *args):
+    """operands() makes some weights inputs, and the NPU takes only constant ones."""
+    x, w, bias, y = operands(g, *args)
+    if w.data is None:
+        w.data = g.feeds.pop(g.inputs.index(w))
+        g.inputs.remove(w)
+    return x, w, bias, y
+
+
 def convolutions(g, kind):
     for size, stride, dilation, padding in ((1, 1, 1, SAME), (3, 2, 1, SAME), (3, 1, 2, VALID)):
         options = {"padding": padding, "strideH": stride, "strideW": stride}
         options |= {"dilationHFactor": dilation, "dilationWFactor": dilation}
-        *inputs, y = operands(g, kind, IMAGE, [21, size, size, 19], 0, 19 * size * size)
+        *inputs, y = fixed_operands(g, kind, IMAGE, [21, size, size, 19], 0, 19 * size * size)
         yield g.op("CONV_2D", inputs, y, fusedActivationFunction=stride - 1, **options)
-        *inputs, y = operands(g, kind, IMAGE, [1, size, size, 19], 3, size * size)
+        *inputs, y = fixed_operands(g, kind, IMAGE, [1, size, size, 19], 3, size * size)
         yield g.op("DEPTHWISE_CONV_2D", inputs, y, depthMultiplier=1, **options)
-    x, w, bias, y = operands(g, kind, IMAGE, [5, 3, 3, 19], 0, 57)
+    x, w, bias, y = fixed_operands(g, kind, IMAGE, [5, 3, 3, 19], 0, 57)
     yield g.op("TRANSPOSE_CONV", [ints([1, 18, 22, 5]), w, x, bias], y, strideH=2, strideW=2)
 
 
@@ -83,7 +92,7 @@ def tables(g, kind):
 def test_layers(rng, kind, options):
     """With 8 bits all but the fully connected layer are exact; see round_once()."""
     g = RandomGraph(rng)
-    *inputs, product = operands(g, kind, [1, 300], [70, 300], 0, 300)
+    *inputs, product = fixed_operands(g, kind, [1, 300], [70, 300], 0, 300)
     g.outputs.append(g.op("FULLY_CONNECTED", inputs, product, fusedActivationFunction=0))
     for layers in (convolutions, windows, arithmetic, tables):
         g.outputs += layers(g, kind)
