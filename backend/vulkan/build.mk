@@ -45,7 +45,8 @@ endif
 GLSL_plain := --target-env vulkan1.1
 GLSL_narrow := --target-env vulkan1.2 -DNARROW
 GLSL_dot := --target-env vulkan1.3 -DNARROW -DDOT
-GLSL_matrix8 := --target-env vulkan1.3 -DNARROW -DMATRIX=8 $(if $(filter -DHAVE_DOT,$(VULKAN_FAST)),-DDOT)
+GLSL_matrix8 := --target-env vulkan1.3 -DNARROW -DMATRIX=8 \
+	$(if $(filter -DHAVE_DOT,$(VULKAN_FAST)),-DDOT)
 GLSL_matrix16 := --target-env vulkan1.3 -DNARROW -DMATRIX=16
 
 # Rewritten when the tools change, so that what they made is made again.
@@ -65,8 +66,8 @@ $(VULKAN_OUT)/params.glsl: backend/vulkan/params.awk libnnaccel/include/nnaccel/
 $(VULKAN_OUT)/%.spv.h: $(wildcard backend/vulkan/shaders/*) $(VULKAN_OUT)/params.glsl \
 		$(VULKAN_OUT)/tools
 	$(call say,GLSL,$@)
-	$(Q)$(GLSLANG) --quiet -g0 -I$(VULKAN_OUT) $(GLSL_$(lastword $(subst _, ,$*))) --vn $* -o $@ \
-		backend/vulkan/shaders/$(firstword $(subst _, ,$*)).comp
+	$(Q)$(GLSLANG) --quiet -g0 -I$(VULKAN_OUT) $(GLSL_$(lastword $(subst _, ,$*))) --vn $* \
+		-o $@ backend/vulkan/shaders/$(firstword $(subst _, ,$*)).comp
 
 $(VULKAN_OUT)/shaders.o: $(VULKAN_SHADERS:%=$(VULKAN_OUT)/%.spv.h)
 $(VULKAN_OBJECTS): EXTRA_CFLAGS := $(VULKAN_CFLAGS) $(VULKAN_FAST) -iquote $(VULKAN_OUT)

@@ -132,7 +132,7 @@ struct gpu {
 };
 
 /* device.c */
-enum nna_status gpu_open(struct gpu **gpu);
+enum nna_status gpu_open(struct gpu **opened);
 void gpu_close(struct gpu *gpu);
 /* NNA_OK, or the failure as "cannot @action: why". */
 enum nna_status gpu_check(VkResult result, const char *action);

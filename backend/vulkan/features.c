@@ -310,18 +310,20 @@ static enum nna_status create(const struct request *r)
 enum nna_status gpu_create_device(struct gpu *gpu)
 {
 	struct request r = { .gpu = gpu, .features = { VK_TYPE(PHYSICAL_DEVICE_FEATURES_2) } };
+	VkExtensionProperties *offered;
 
 	if (!find_queue(gpu))
 		return nna_fail(NNA_UNSUPPORTED, "%s cannot compute", gpu->properties.deviceName);
 	if (vkEnumerateDeviceExtensionProperties(gpu->physical, NULL, &r.offered_count, NULL))
 		r.offered_count = 0;
-	r.offered = new_array(VkExtensionProperties, r.offered_count);
-	if (!r.offered)
+	offered = new_array(VkExtensionProperties, r.offered_count);
+	if (!offered)
 		return nna_no_memory();
-	vkEnumerateDeviceExtensionProperties(gpu->physical, NULL, &r.offered_count, r.offered);
+	vkEnumerateDeviceExtensionProperties(gpu->physical, NULL, &r.offered_count, offered);
+	r.offered = offered;
 	find_limits(&r);
 	find_arithmetic(&r);
 	find_sharing(&r);
-	free(r.offered);
+	free(offered);
 	return create(&r);
 }

@@ -83,6 +83,17 @@ static bool is_packed(const struct plan *plan, const struct nna_layer *layer)
 				  (size_t)last_dim(&w->desc) * w->desc.shape[w->desc.rank - 2];
 }
 
+/* Shaders find the address of a pixel in the padding too, before they know to leave it. */
+static bool pads_too_far(const struct nna_layer *layer, const struct nna_tensor_desc *x)
+{
+	const struct nna_window *window = &layer->params.conv.window;
+	double elements = last_dim(x);
+
+	for (int32_t d = 0; d < x->rank - 2; d++)
+		elements *= (double)x->shape[1 + d] + window->before[d] + window->after[d];
+	return elements > 1 << 30;
+}
+
 enum nna_status check_product(const struct plan *plan, const struct nna_layer *layer)
 {
 	const struct nna_tensor_desc *x = desc_of(plan, layer->inputs[0]);
@@ -100,6 +111,8 @@ enum nna_status check_product(const struct plan *plan, const struct nna_layer *l
 		return decline("the weights are too large for one binding");
 	if (!is_float(x) && nna_desc_elements(w) / columns > INT32_MAX / (255 * 255))
 		return decline("a sum could pass 32 bits");
+	if (layer->op == NNA_OP_CONV && pads_too_far(layer, x))
+		return decline("the padding is too wide");
 	if (layer->op != NNA_OP_MATMUL)
 		return NNA_OK;
 	if (!is_packed(plan, layer) && (!is_float(w) || x->type != w->type))

@@ -266,7 +266,7 @@ enum nna_status buffer_alloc(void *gpu, size_t size, enum nna_memory kind,
 		free(memory);
 		return status;
 	}
-	if (kind == NNA_MEMORY_SHARED)
+	if (kind == NNA_MEMORY_SHARED && memory->data)
 		memset(memory->data, 0, size);
 	return nna_buffer_create(&buffer_ops, memory, size, memory->data, -1, buffer);
 }

@@ -51,7 +51,8 @@ function size(type, name,    parts, text, n)
 
 END {
 	array = "ivec4 size_words[" int((words + 3) / 4) "];"
-	print "#ifdef NO_SIZES\n" array "\n#else\nlayout(binding = 4) uniform Words { " array " };\n#endif"
+	print "#ifdef NO_SIZES\n" array "\n#else"
+	print "layout(binding = 4) uniform Words { " array " };\n#endif"
 	print "struct Sizes {\n" members "};"
 	print "Sizes p = Sizes(" values ");"
 }

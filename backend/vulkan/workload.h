@@ -13,15 +13,15 @@ struct workload {
 /* workload.c. @picks may be NULL, and @cache VK_NULL_HANDLE. */
 enum nna_status workload_create(struct gpu *gpu, const struct nna_partition *partition,
 				const struct pick *picks, VkPipelineCache cache,
-				struct workload **workload);
-void workload_destroy(void *workload);
+				struct workload **made);
+void workload_destroy(void *priv);
 
 /* instance.c: the calls of struct nna_backend. */
-enum nna_status instance_create(void *workload, const struct nna_view *scratch, void **instance);
-void instance_destroy(void *instance);
-enum nna_status instance_bind(void *instance, uint32_t port, const struct nna_view *view);
-enum nna_status instance_run(void *instance, uint64_t *layer_ns);
-enum nna_status instance_submit(void *instance, const int *fences, uint32_t fence_count, int *done);
+enum nna_status instance_create(void *priv, const struct nna_view *scratch, void **made);
+void instance_destroy(void *priv);
+enum nna_status instance_bind(void *priv, uint32_t port, const struct nna_view *view);
+enum nna_status instance_run(void *priv, uint64_t *layer_ns);
+enum nna_status instance_submit(void *priv, const int *fences, uint32_t fence_count, int *done);
 enum nna_status instance_wait(void *instance);
 
 /* tune.c: a pick for each layer, from the cache or by timing if that is asked for; else NULL. */

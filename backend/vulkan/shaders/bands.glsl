@@ -13,7 +13,8 @@ shared uvec4 tiles[MAX(WORKING, BAND_SUMS)];
 shared int row_sums[ROW_SUMS != 0 ? BLOCK_M : 1];
 
 const int WRITERS = THREADS / QUADS, SWEEPS = HOWMANY(PASS_ROWS, WRITERS);
-const bool EARLY_RESIDUAL = PASSES * SWEEPS <= 8 * MIN(PREFETCH, 1); // few enough to hold from the start
+// Whether there are few enough to hold from the start.
+const bool EARLY_RESIDUAL = PASSES * SWEEPS <= 8 * MIN(PREFETCH, 1);
 Index my_line = Index(thread, THREADS);
 int my_quad = peel(my_line, QUADS), my_column;
 Channels my_channels;
@@ -34,10 +35,9 @@ void fetch_residuals()
 {
 	int at;
 
-	unrolled(pass, PASSES)
-		unrolled(sweep, SWEEPS)
-			if (writes(pass, sweep, at))
-				residuals[pass * SWEEPS + sweep] = z_some(at, p.columns - my_column);
+	unrolled(i, PASSES * SWEEPS)
+		if (writes(i / SWEEPS, i % SWEEPS, at))
+			residuals[i] = z_some(at, p.columns - my_column);
 }
 
 // Also starts the loads that the end will need. The biases of column 0 are at @first_quad.
@@ -56,7 +56,8 @@ void start_sums(int first_column, int first_quad)
 
 void spill(int band, int j)
 {
-	int mine = (worker_k * PASS_ROWS + FRAGMENT_ROW(0)) * SUM_PITCH + worker_n * (FRAGMENT_N / 4);
+	int mine =
+		(worker_k * PASS_ROWS + FRAGMENT_ROW(0)) * SUM_PITCH + worker_n * (FRAGMENT_N / 4);
 	int at = mine + (band % PASS_BANDS * BAND * SUM_PITCH + j * WORKERS_N * FRAGMENT_N / 4);
 
 #ifdef MATRIX
@@ -74,11 +75,13 @@ uvec4 gather_sum(int pass, int sweep)
 	unrolled(k, WORKERS_K - 1) {
 		uvec4 more = tiles[from + (k + 1) * PASS_ROWS * SUM_PITCH];
 
-		sum = IS_BYTE(X_TYPE) ? sum + more :
-					floatBitsToUint(uintBitsToFloat(sum) + uintBitsToFloat(more));
+		sum = IS_BYTE(X_TYPE) ?
+			      sum + more :
+			      floatBitsToUint(uintBitsToFloat(sum) + uintBitsToFloat(more));
 	}
 	if (ROW_SUMS != 0)
-		sum -= my_channels.zero * uint(row_sums[pass * PASS_ROWS + sweep * WRITERS + my_line.x]);
+		sum -= my_channels.zero *
+		       uint(row_sums[pass * PASS_ROWS + sweep * WRITERS + my_line.x]);
 	return sum;
 }
 

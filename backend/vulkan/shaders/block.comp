@@ -113,7 +113,8 @@ void expand()
 		RIGHT w;
 		LEFT x;
 
-		if ((i + 1) * EXPANDERS > HALO_FRAGMENTS && i * EXPANDERS + expand_row >= HALO_FRAGMENTS)
+		if ((i + 1) * EXPANDERS > HALO_FRAGMENTS &&
+		    i * EXPANDERS + expand_row >= HALO_FRAGMENTS)
 			continue;
 		unrolled(k, EXPAND) {
 			coopMatLoad(x, tiles, from + (i * EXPANDERS * F * IN_PITCH + k * F_CHUNKS),
@@ -186,7 +187,8 @@ void filter_run(int run, int slice)
 
 				unrolled(i, 4)
 					sums[r * 4 + i] = fma(unpackFloat2x16(x[i]),
-							      unpackFloat2x16(w[i]), sums[r * 4 + i]);
+							      unpackFloat2x16(w[i]),
+							      sums[r * 4 + i]);
 			}
 		}
 	}
@@ -222,11 +224,13 @@ uvec4 projection[TILE_N * SLICE_FRAGMENTS];
 
 void fetch_projection(int weights)
 {
+	int mine = weights + worker_n * SLICE_FRAGMENTS * FRAGMENT + lane;
+
 	unrolled(j, TILE_N)
 		unrolled(k, SLICE_FRAGMENTS)
-			projection[j * SLICE_FRAGMENTS + k] =
-				CHUNK_AT(w, weights + worker_n * SLICE_FRAGMENTS * FRAGMENT + lane,
-					 PROJECTION + (j * WORKERS_N * SLICE_FRAGMENTS + k) * FRAGMENT);
+			projection[j * SLICE_FRAGMENTS + k] = CHUNK_AT(
+				w, mine,
+				PROJECTION + (j * WORKERS_N * SLICE_FRAGMENTS + k) * FRAGMENT);
 }
 
 void project()
@@ -238,7 +242,8 @@ void project()
 			RIGHT w;
 			LEFT x;
 
-			coopMatLoad(x, tiles, from + (i * BAND * PITCH + k * F_CHUNKS), PITCH, BY_ROW);
+			coopMatLoad(x, tiles, from + (i * BAND * PITCH + k * F_CHUNKS), PITCH,
+				    BY_ROW);
 			unrolled(j, TILE_N) {
 				UNPACK_RIGHT(w, projection[j * SLICE_FRAGMENTS + k]);
 				sums[i * TILE_N + j] = coopMatMulAdd(x, w, sums[i * TILE_N + j]);

@@ -71,7 +71,8 @@ uvec4 gather_pair(bool real, int at, ivec3 spot)
 		if (real && within(spot + ivec3(0, 0, side), p.source))
 			unrolled(c, 4)
 				if (c < p.channels)
-					pixel[c] = x_float(at + side * p.x_pixel.z + c * p.x_channel);
+					pixel[c] = x_float(at + side * p.x_pixel.z +
+							   c * p.x_channel);
 		chunk[side * 2] = packHalf2x16(pixel.xy);
 		chunk[side * 2 + 1] = packHalf2x16(pixel.zw);
 	}
@@ -82,7 +83,8 @@ void aim()
 {
 	unrolled(i, LOADS) {
 		Index line = Index(my_row + i * LOADERS, LOADS * LOADERS);
-		int position = first_position + (STRIDE > 1 ? peel(line, LINE) : line.x), image, column;
+		int position = first_position + (STRIDE > 1 ? peel(line, LINE) : line.x);
+		int image, column;
 		ivec3 spot = decode(position, image, column) * p.stride - p.before;
 		bool real = OWNS(i) && position < p.rows;
 
@@ -154,7 +156,8 @@ void multiply(int stage)
 		unrolled(j, TILE_N)
 			UNPACK_RIGHT(w[j], w_ahead[step % PREFETCH * TILE_N + j]);
 		unrolled(i, TILE_M) {
-			coopMatLoad(x, tiles, mine + ((i * BAND + shift) * PITCH + step % DEPTH * F_CHUNKS),
+			coopMatLoad(x, tiles,
+				    mine + ((i * BAND + shift) * PITCH + step % DEPTH * F_CHUNKS),
 				    PITCH, BY_ROW);
 			unrolled(j, TILE_N)
 				sums[i * TILE_N + j] = coopMatMulAdd(x, w[j], sums[i * TILE_N + j]);
@@ -190,7 +193,8 @@ void main()
 			barrier();
 		unrolled(i, LOADS)
 			if (OWNS(i))
-				tiles[stage + my_row * PITCH + my_chunk + i * LOADERS * PITCH] = x_ahead[i];
+				tiles[stage + my_row * PITCH + my_chunk + i * LOADERS * PITCH] =
+					x_ahead[i];
 		barrier();
 		if (p.depth > 1)
 			fetch_slab(min(slab + 1, p.depth - 1));

@@ -148,7 +148,8 @@ int dot_bytes(uvec4 a, uvec4 b)
 #ifdef DOT
 		sum += dotPacked4x8EXT(int(a[i]), int(b[i]));
 #else
-		ivec4 products = unpack_ints(uvec4(a[i]), TYPE_I8) * unpack_ints(uvec4(b[i]), TYPE_I8);
+		ivec4 products =
+			unpack_ints(uvec4(a[i]), TYPE_I8) * unpack_ints(uvec4(b[i]), TYPE_I8);
 
 		sum += products.x + products.y + products.z + products.w;
 #endif

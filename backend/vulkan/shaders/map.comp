@@ -89,14 +89,14 @@ vec4 binary(vec4 a, vec4 b)
 	return y;
 }
 
-#define READER(t, type, run) \
-	uvec4 read_##t(int at, int count) \
-	{ \
-		if (run == 4) \
-			return t##_quad(at); \
-		ivec4 i = at + min(ivec4(0, 1, 2, 3), count - 1) * p.t##_strides[0]; \
-		return pack_bits(uvec4(t##_bits(i.x), t##_bits(i.y), t##_bits(i.z), t##_bits(i.w)), \
-				 type); \
+#define READER(t, type, run)                                                                      \
+	uvec4 read_##t(int at, int count)                                                         \
+	{                                                                                         \
+		if (run == 4)                                                                     \
+			return t##_quad(at);                                                      \
+		ivec4 i = at + min(ivec4(0, 1, 2, 3), count - 1) * p.t##_strides[0];              \
+		return pack_bits(                                                                 \
+			uvec4(t##_bits(i.x), t##_bits(i.y), t##_bits(i.z), t##_bits(i.w)), type); \
 	}
 
 READER(x, X_TYPE, X_RUN)
@@ -116,7 +116,8 @@ uvec4 compute(ivec4 at, int count)
 	case MAP_UNARY:
 		return from_real(real, p.y_inverse);
 	case MAP_BINARY:
-		return from_real(binary(real, to_real(read_w(at.y, count), W_TYPE, p.w_zero, p.w_scale)),
+		return from_real(binary(real,
+					to_real(read_w(at.y, count), W_TYPE, p.w_zero, p.w_scale)),
 				 p.y_inverse);
 	case MAP_FIXED_ADD:
 		return pack_bytes(fixed_add(unpack_bytes(x, X_TYPE),

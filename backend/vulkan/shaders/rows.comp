@@ -44,7 +44,8 @@ float across(int kind, float value)
 	if (LANES > WIDTH) {
 		if (lane < WIDTH) {
 			unrolled(i, LANES / WIDTH - 1)
-				value = fold(kind, value, partial[thread + (i + 1) * WIDTH * apart]);
+				value = fold(kind, value,
+					     partial[thread + (i + 1) * WIDTH * apart]);
 			partial[thread] = value;
 		}
 		barrier();
@@ -192,6 +193,7 @@ void main()
 		float value = reduce(KIND);
 
 		if (lane == 0)
-			put(row, KIND == NNA_REDUCE_MEAN && !IS_BYTE(X_TYPE) ? value / p.depth : value);
+			put(row,
+			    KIND == NNA_REDUCE_MEAN && !IS_BYTE(X_TYPE) ? value / p.depth : value);
 	}
 }

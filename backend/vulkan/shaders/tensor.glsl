@@ -143,7 +143,8 @@ uvec4 convert(uvec4 quad, int from, int to)
 // Pointers spare the bounds checks that some drivers put on every access through a descriptor.
 layout(push_constant) uniform Addresses { uint64_t x_address, w_address, z_address, y_address; };
 #define POINTER(type, name, size) \
-	layout(buffer_reference, buffer_reference_align = size) readonly buffer In_##name { type e[]; }; \
+	layout(buffer_reference, buffer_reference_align = size) \
+		readonly buffer In_##name { type e[]; }; \
 	layout(buffer_reference, buffer_reference_align = size) buffer Out_##name { type e[]; };
 POINTER(uvec4, chunks, 16)
 POINTER(uvec2, pairs, 8)
@@ -255,7 +256,8 @@ void store_some(int i, int count, uvec4 quad)
 	if (VECTOR == 0) {
 		unrolled(lane, 4)
 			if (lane < count)
-				store_bits(i + lane, quad[lane * size / 4] >> (lane * size & 3) * 8);
+				store_bits(i + lane,
+					   quad[lane * size / 4] >> (lane * size & 3) * 8);
 	} else if (size == 4) {
 		OUT(chunks)[i >> 2] = quad;
 	} else if (size == 2) {

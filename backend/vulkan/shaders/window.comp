@@ -57,18 +57,22 @@ void main()
 					ivec3 spot = corner + (ivec3(d, h, k) * p.dilation +
 							       ivec3(0, 0, r * p.stride.z));
 					int at = image.x * p.x_image + quad * 4 +
-						 weigh(clamp(spot, ivec3(0), p.source - 1), p.x_pixel);
+						 weigh(clamp(spot, ivec3(0), p.source - 1),
+						       p.x_pixel);
 					vec4 x = to_real(x_some(at, left), X_TYPE, p.x_zero,
 							 LARGEST ? p.x_scale : 1);
 
-					sums[r] = fold(sums[r], within(spot, p.source) ? x : blank, w);
-					counts[r] += int(within(spot + p.counted_before, p.counted));
+					sums[r] = fold(sums[r], within(spot, p.source) ? x : blank,
+						       w);
+					counts[r] +=
+						int(within(spot + p.counted_before, p.counted));
 				}
 			}
 		}
 	}
 
-	int first = ((image.x * p.target.x + pixel.x) * p.target.y + pixel.y) * p.target.z + pixel.z;
+	int first =
+		((image.x * p.target.x + pixel.x) * p.target.y + pixel.y) * p.target.z + pixel.z;
 
 	unrolled(r, RUN) {
 		int at = (first + r) * p.channels + quad * 4;
