@@ -20,7 +20,7 @@ from tflite_random import CASES
 from vulkan_targets import MINIMAL, PORTABLE, debian, recent
 
 GROUPS = 4
-WHOLLY_ON_THE_GPU = ("mobilenet", "deeplab", "mlperf", "face", "selfie", "ultraface", "fastestdet")
+WHOLLY_ON_THE_GPU = ("mobilenet", "deeplab", "mlperf", "face", "selfie", "ultra", "fastest", "shuffle")
 PRODUCTS = ["CONV_2D-qu8", "FULLY_CONNECTED-qi8", "TRANSPOSE_CONV-qi8"]
 
 
@@ -152,7 +152,7 @@ def test_what_would_overflow_half_precision_stays_single(rng):
 def test_real_models(model):
     inputs = make_inputs(model) if model.suffix == ".tflite" else ()
     result, expected = run(model, inputs, PORTABLE), run(model, inputs, CPU).outputs
-    if is_integer(model) and model.suffix == ".tflite":
+    if is_integer(model):
         assert_same_bytes(result.outputs, expected)
     else:
         assert_all_close(result.outputs, expected)

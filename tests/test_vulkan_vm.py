@@ -22,5 +22,5 @@ def test_module_buffers_and_sync_files_reach_vulkan_in_the_guest(tmp_path):
     target.command()
     settings = [f"{name}={target.env[name]}" for name in ("VK_ICD_FILENAMES", "LD_LIBRARY_PATH")]
     command = ["env", *settings, BUILD / "tests/vulkan_sharing", "module"]
-    (process,) = run_batch(tmp_path, [command])
+    (process,) = run_batch(tmp_path, [command], "--host-backends", "ref")
     assert process.returncode == 0, process.stdout + process.stderr

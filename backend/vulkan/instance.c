@@ -2,6 +2,7 @@
 /* One context's command buffer: recorded once for the memory that is bound, then only submitted. */
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/dma-buf.h>
 #include <linux/sync_file.h>
 #include <poll.h>
 #include <sys/eventfd.h>
@@ -347,19 +348,15 @@ static enum nna_status read_times(struct instance *instance, uint64_t *layer_ns)
 	return gpu_check(result, "read the timestamps");
 }
 
-/* Whether the fences that other drivers keep in the dma-bufs let a run start. */
-static bool dmabufs_ready(const struct instance *instance, int timeout)
+/* Whether the fences that other drivers keep in the port's dma-buf, if any, let a run start. */
+static bool dmabuf_ready(const struct instance *instance, uint32_t port, int timeout)
 {
-	for (uint32_t i = 0; i < port_count(instance->plan->net); i++) {
-		struct pollfd fd = {
-			.fd = instance->ports[i].dmabuf,
-			.events = is_output(instance, i) ? POLLOUT : POLLIN,
-		};
+	struct pollfd fd = {
+		.fd = instance->ports[port].dmabuf,
+		.events = is_output(instance, port) ? POLLOUT : POLLIN,
+	};
 
-		if (fd.fd >= 0 && TEMP_FAILURE_RETRY(poll(&fd, 1, timeout)) != 1)
-			return false;
-	}
-	return true;
+	return fd.fd < 0 || TEMP_FAILURE_RETRY(poll(&fd, 1, timeout)) == 1;
 }
 
 static enum nna_status bracket(const struct instance *instance, uint32_t port, bool begin)
@@ -390,10 +387,10 @@ enum nna_status instance_run(void *priv, uint64_t *layer_ns)
 	enum nna_status status = record(instance, timed);
 	uint32_t begun = 0;
 
-	if (!status && !dmabufs_ready(instance, -1))
-		status = nna_fail(NNA_DEVICE_FAULT, "cannot wait for a dma-buf");
 	while (!status && begun < port_count(instance->plan->net)) {
-		status = bracket(instance, begun, true);
+		status = dmabuf_ready(instance, begun, -1) ?
+				 bracket(instance, begun, true) :
+				 nna_fail(NNA_DEVICE_FAULT, "cannot wait for a dma-buf");
 		begun += !status;
 	}
 	status = status ?: commands_submit(instance->gpu, &instance->commands, (VkSubmitInfo){ 0 });
@@ -435,7 +432,8 @@ static bool take_fence(struct instance *instance, int fence)
 		.handleType = VK_EXTERNAL_SEMAPHORE_HANDLE_TYPE_SYNC_FD_BIT,
 	};
 
-	if (fence_state(fence) < 0 || need_semaphore(instance->gpu, &instance->waits[slot]))
+	if (slot == NNA_MAX_FENCES || fence_state(fence) < 0 ||
+	    need_semaphore(instance->gpu, &instance->waits[slot]))
 		return false;
 	instance->fences[slot] = fcntl(fence, F_DUPFD_CLOEXEC, 0);
 	if (instance->fences[slot] < 0)
@@ -465,16 +463,33 @@ static enum nna_status drop_fences(struct instance *instance)
 	return status;
 }
 
+/* Linux 6.0 and later can give those fences as a sync file. */
+static bool take_implicit_fences(struct instance *instance, uint32_t port)
+{
+	bool taken = dmabuf_ready(instance, port, 0);
+#ifdef DMA_BUF_IOCTL_EXPORT_SYNC_FILE
+	struct dma_buf_export_sync_file export = {
+		.flags = is_output(instance, port) ? DMA_BUF_SYNC_WRITE : DMA_BUF_SYNC_READ,
+	};
+
+	if (!taken &&
+	    !ioctl(instance->ports[port].dmabuf, DMA_BUF_IOCTL_EXPORT_SYNC_FILE, &export)) {
+		taken = take_fence(instance, export.fd);
+		close(export.fd);
+	}
+#endif
+	return taken;
+}
+
 static bool can_submit(struct instance *instance, const int *fences, uint32_t fence_count)
 {
-	if (!instance->gpu->import_fence || !dmabufs_ready(instance, 0) ||
-	    need_semaphore(instance->gpu, &instance->signal))
+	if (!instance->gpu->import_fence || need_semaphore(instance->gpu, &instance->signal))
 		return false;
-	for (uint32_t i = 0; i < port_count(instance->plan->net); i++)
-		if (instance->ports[i].mapped)
-			return false;
 	for (uint32_t i = 0; i < fence_count; i++)
 		if (!take_fence(instance, fences[i]))
+			return false;
+	for (uint32_t i = 0; i < port_count(instance->plan->net); i++)
+		if (instance->ports[i].mapped || !take_implicit_fences(instance, i))
 			return false;
 	return true;
 }
@@ -506,7 +521,6 @@ enum nna_status instance_submit(void *priv, const int *fences, uint32_t fence_co
 	struct instance *instance = priv;
 	VkPipelineStageFlags stages[NNA_MAX_FENCES];
 	VkSubmitInfo info = {
-		.waitSemaphoreCount = fence_count,
 		.pWaitSemaphores = instance->waits,
 		.pWaitDstStageMask = stages,
 		.signalSemaphoreCount = 1,
@@ -514,10 +528,11 @@ enum nna_status instance_submit(void *priv, const int *fences, uint32_t fence_co
 	};
 	enum nna_status status = record(instance, false);
 
-	for (uint32_t i = 0; i < fence_count; i++)
+	for (uint32_t i = 0; i < NNA_MAX_FENCES; i++)
 		stages[i] = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
 	if (!status && !can_submit(instance, fences, fence_count))
 		status = decline("the driver cannot wait for these fences itself");
+	info.waitSemaphoreCount = instance->fence_count;
 	status = status ?: commands_submit(instance->gpu, &instance->commands, info);
 	status = status ?: export_end(instance, done);
 	if (status)

@@ -161,11 +161,12 @@ enum nna_status check_convert(const struct plan *plan, const struct nna_layer *l
 }
 
 /* What "ref" makes of each byte. */
-static enum nna_status fill_table(const struct plan *plan, const struct nna_layer *layer,
-				  void *table)
+static enum nna_status add_table(struct plan *plan, struct step *step,
+				 const struct nna_layer *layer)
 {
 	struct nna_tensor_desc x = *desc_of(plan, layer->inputs[0]);
 	struct nna_tensor_desc y = *desc_of(plan, layer->outputs[0]);
+	void *table = plan_constants(plan, &step->operands[BIND_W], 256 * nna_type_size(y.type));
 	uint32_t input, output;
 	const struct nna_layer_desc alone = {
 		.op = layer->op,
@@ -175,12 +176,14 @@ static enum nna_status fill_table(const struct plan *plan, const struct nna_laye
 		.outputs = &y,
 	};
 	struct nna_graph *graph;
-	enum nna_status status = nna_graph_create(&graph);
+	enum nna_status status = table ? nna_graph_create(&graph) : nna_no_memory();
 	const void *results;
 	uint8_t bytes[256];
 
 	if (status)
 		return status;
+	step->choices.family = MAP_TABLE;
+	step->choices.w_type = y.type == NNA_F32 ? TYPE_F32 : step->choices.y_type;
 	for (int i = 0; i < 256; i++)
 		bytes[i] = x.type == NNA_BOOL ? i != 0 : i;
 	x.rank = y.rank = 1;
@@ -197,16 +200,11 @@ static enum nna_status fill_table(const struct plan *plan, const struct nna_laye
 
 enum nna_status plan_unary(struct plan *plan, const struct nna_layer *layer)
 {
-	enum nna_type type = desc_of(plan, layer->outputs[0])->type;
 	bool lookup = has_table(plan, layer);
 	struct step *step = start_broadcast(plan, layer, lookup ? MAP_TABLE : MAP_UNARY);
-	void *table;
 
-	if (lookup) {
-		step->choices.w_type = type == NNA_F32 ? TYPE_F32 : step->choices.y_type;
-		table = plan_constants(plan, &step->operands[BIND_W], 256 * nna_type_size(type));
-		return table ? fill_table(plan, layer, table) : nna_no_memory();
-	}
+	if (lookup)
+		return add_table(plan, step, layer);
 	if (layer->op == NNA_OP_UNARY) {
 		step->choices.activation = layer->params.unary.kind;
 		step->sizes.alpha = layer->params.unary.alpha;
@@ -268,6 +266,16 @@ enum nna_status plan_select(struct plan *plan, const struct nna_layer *layer)
 	return NNA_OK;
 }
 
+/* A concatenation converts those inputs that are not encoded as its output is. */
+bool concat_converts(const struct plan *plan, const struct nna_layer *layer)
+{
+	for (uint32_t i = 0; layer->op == NNA_OP_CONCAT && i < layer->input_count; i++)
+		if (!nna_desc_same_encoding(desc_of(plan, layer->inputs[i]),
+					    desc_of(plan, layer->outputs[0])))
+			return true;
+	return false;
+}
+
 enum nna_status check_move(const struct plan *plan, const struct nna_layer *layer)
 {
 	const struct nna_tensor_desc *y = desc_of(plan, layer->outputs[0]);
@@ -276,8 +284,11 @@ enum nna_status check_move(const struct plan *plan, const struct nna_layer *laye
 		return decline("it does not move int64");
 	if (layer->op == NNA_OP_PAD && input_of(plan, layer, 1) && !input_of(plan, layer, 1)->data)
 		return decline("the fill is not constant");
-	for (uint32_t i = 0; layer->op == NNA_OP_CONCAT && i < layer->input_count; i++)
-		if (!nna_desc_same_encoding(desc_of(plan, layer->inputs[i]), y))
+	if (!concat_converts(plan, layer))
+		return NNA_OK;
+	for (uint32_t i = 0; i < layer->input_count; i++)
+		if (!quant_is_byte(y) || !quant_is_byte(desc_of(plan, layer->inputs[i])) ||
+		    !is_byte(desc_of(plan, layer->inputs[i])) || !is_byte(y))
 			return decline("the inputs differ in type or scale");
 	return NNA_OK;
 }
@@ -310,19 +321,28 @@ enum nna_status plan_concat(struct plan *plan, const struct nna_layer *layer)
 {
 	const struct nna_tensor_desc *y = desc_of(plan, layer->outputs[0]);
 	int32_t axis = layer->params.concat.axis, before = 0;
+	enum nna_status status = NNA_OK;
 
-	for (uint32_t i = 0; i < layer->input_count; i++) {
+	for (uint32_t i = 0; !status && i < layer->input_count; i++) {
 		const struct nna_tensor_desc *x = desc_of(plan, layer->inputs[i]);
 		struct step *step = start(plan, layer, MAP_MOVE, layer->inputs[i]);
 		struct walk walk = walk_over(x, y);
+		const struct nna_layer convert = {
+			.op = NNA_OP_CONVERT,
+			.params.convert.half_even = true,
+			.inputs = &layer->inputs[i],
+			.outputs = layer->outputs,
+		};
 
 		packed_strides(x, walk.strides[BIND_X]);
 		step->sizes.y_offset = before * walk.strides[BIND_Y][y->rank - 1 - axis];
 		before += x->shape[axis];
 		walk = simplify(&walk);
 		set_walk(plan, step, &walk, "concat");
+		if (!nna_desc_same_encoding(x, y))
+			status = add_table(plan, step, &convert);
 	}
-	return NNA_OK;
+	return status;
 }
 
 /* In the type that y is stored as. */

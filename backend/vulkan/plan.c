@@ -48,7 +48,7 @@ static bool is_exact(const struct plan *plan, const struct nna_layer *layer)
 	const struct nna_tensor_desc *y = desc_of(plan, layer->outputs[0]);
 
 	if (operators[layer->op].check == check_move || !y->quant.count)
-		return true;
+		return !concat_converts(plan, layer);
 	if (layer->op == NNA_OP_POOL)
 		return layer->params.pool.kind == NNA_POOL_MAX && nna_desc_same_encoding(x, y);
 	if (layer->op == NNA_OP_RESIZE)

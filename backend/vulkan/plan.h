@@ -226,6 +226,7 @@ layer_check check_pool, check_resize;
 layer_planner plan_depthwise, plan_pool, plan_resize;
 
 /* map.c */
+bool concat_converts(const struct plan *plan, const struct nna_layer *layer);
 layer_check check_unary, check_binary, check_select, check_convert, check_move;
 layer_planner plan_unary, plan_binary, plan_select, plan_move, plan_concat, plan_pad;
 

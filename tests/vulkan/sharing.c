@@ -241,6 +241,13 @@ static void a_job_of_the_module_feeds_the_gpu_through_a_sync_file(void **state)
 	nna_model_release(model);
 }
 
+/* One test, because under emulation each compilation of a shader takes seconds. */
+static void the_module_shares_buffers_and_fences(void **state)
+{
+	module_buffers_are_used_in_place(state);
+	a_job_of_the_module_feeds_the_gpu_through_a_sync_file(state);
+}
+
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest anywhere[] = {
@@ -251,8 +258,7 @@ int main(int argc, char **argv)
 		vulkan_test(each_allocation_may_fail),
 	};
 	const struct CMUnitTest with_the_module[] = {
-		vulkan_test(module_buffers_are_used_in_place),
-		vulkan_test(a_job_of_the_module_feeds_the_gpu_through_a_sync_file),
+		vulkan_test(the_module_shares_buffers_and_fences),
 	};
 
 	if (argc > 1 && !strcmp(argv[1], "module"))
