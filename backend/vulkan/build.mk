@@ -20,10 +20,8 @@ vulkan_speaks = $(shell printf '\043version 450\n\043extension $(1) : require\nv
 	$(GLSLANG) --stdin -S comp --target-env vulkan1.3 -o /dev/null >/dev/null 2>&1 && echo yes)
 vulkan_declares = $(shell printf '\043include <vulkan/vulkan.h>\nint found = $(1);\n' | \
 	$(CC) $(CPPFLAGS) $(VULKAN_CFLAGS) -fsyntax-only -xc - >/dev/null 2>&1 && echo yes)
-vulkan_links = $(if $(filter /%,$(shell $(CC) -print-file-name=libvulkan.so)),yes,$(if \
-	$(CROSS_COMPILE),,$(call have,vulkan)))
 
-ifeq ($(call vulkan_speaks,GL_EXT_shader_8bit_storage)$(vulkan_links),yesyes)
+ifeq ($(call vulkan_speaks,GL_EXT_shader_8bit_storage)$(call have,vulkan),yesyes)
 VULKAN_OUT := $(O)/obj/backend/vulkan
 VULKAN_OBJECTS := $(call objects,$(wildcard backend/vulkan/*.c))
 VULKAN_SHADERS := $(foreach source,gemm map resize rows window,$(source)_plain $(source)_narrow)
