@@ -36,10 +36,10 @@ void nnaccel_buffer_set_mapping(struct nnaccel_buffer *buffer, struct sg_table *
 
 static void buffer_unmap(struct nnaccel_buffer *buffer)
 {
-	struct dma_buf_attachment *attach = buffer->base.import_attach;
-
-	if (attach) {
-		dma_buf_unmap_attachment_unlocked(attach, buffer->sgt, DMA_BIDIRECTIONAL);
+	if (buffer->imported) {
+		dma_buf_unmap_attachment_unlocked(buffer->attach, buffer->sgt, DMA_BIDIRECTIONAL);
+		/* An exporter may cache the mapping until now. */
+		dma_buf_detach(buffer->imported, buffer->attach);
 	} else {
 		dma_unmap_sgtable(buffer->base.dev->dev, buffer->sgt, DMA_BIDIRECTIONAL,
 				  DMA_ATTR_SKIP_CPU_SYNC);
@@ -82,8 +82,8 @@ static void buffer_free(struct drm_gem_object *obj)
 	if (buffer->owner)
 		nnaccel_client_uncharge(buffer->owner, obj->size);
 	drm_gem_object_release(obj);
-	if (obj->import_attach)
-		drm_prime_gem_destroy(obj, NULL);
+	if (buffer->imported)
+		dma_buf_put(buffer->imported);
 	kfree(buffer);
 }
 
@@ -285,7 +285,7 @@ int nnaccel_buffer_map_ioctl(struct drm_device *drm, void *data, struct drm_file
 	obj = drm_gem_object_lookup(file, args->handle);
 	if (!obj)
 		return -ENOENT;
-	if (obj->import_attach)
+	if (to_nnaccel_buffer(obj)->imported)
 		err = -EINVAL;
 	else
 		args->offset = drm_vma_node_offset_addr(&obj->vma_node);

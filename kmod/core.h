@@ -68,6 +68,9 @@ struct nnaccel_buffer {
 	struct nnaccel_client *owner; /* NULL if imported */
 	struct page **pages; /* NULL if imported */
 	bool contiguous;
+	struct dma_buf *imported;
+	/* Not base.import_attach, which DRM expects to last: this ends with the engine. */
+	struct dma_buf_attachment *attach;
 	struct sg_table *sgt; /* mapped for the engine while on the device's list */
 	struct list_head link;
 	struct mutex importers_lock; /* the list */

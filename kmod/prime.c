@@ -96,6 +96,9 @@ struct dma_buf *nnaccel_prime_export(struct drm_gem_object *obj, int flags)
 {
 	DEFINE_DMA_BUF_EXPORT_INFO(info);
 
+	/* DRM hands out the dma-buf that a handle came from, unless that handle is being closed. */
+	if (to_nnaccel_buffer(obj)->imported)
+		return ERR_PTR(-ENOENT);
 	info.ops = &prime_ops;
 	info.size = obj->size;
 	info.flags = flags;
@@ -113,13 +116,15 @@ static int import_mapping(struct nnaccel_buffer *buffer, struct dma_buf *dmabuf)
 	attach = dma_buf_attach(dmabuf, ndev->drm.dev);
 	if (IS_ERR(attach))
 		return PTR_ERR(attach);
-	get_dma_buf(dmabuf);
-	buffer->base.import_attach = attach;
-	buffer->base.resv = dmabuf->resv;
-
 	sgt = dma_buf_map_attachment_unlocked(attach, DMA_BIDIRECTIONAL);
-	if (IS_ERR(sgt))
+	if (IS_ERR(sgt)) {
+		dma_buf_detach(dmabuf, attach);
 		return PTR_ERR(sgt);
+	}
+	get_dma_buf(dmabuf);
+	buffer->imported = dmabuf;
+	buffer->attach = attach;
+	buffer->base.resv = dmabuf->resv;
 	nnaccel_buffer_set_mapping(buffer, sgt);
 	if (ndev->engine->contiguous && drm_prime_get_contiguous_size(sgt) < dmabuf->size)
 		return -EINVAL;

@@ -37,7 +37,7 @@ static void job_sync(struct nnaccel_job *job, bool for_cpu)
 	struct nnaccel_use *use;
 
 	for (use = job->uses; use < job->uses + job->use_count; use++) {
-		if (use->buffer->base.import_attach)
+		if (use->buffer->imported)
 			continue;
 		if (!for_cpu)
 			dma_sync_sgtable_for_device(dev, use->buffer->sgt, DMA_BIDIRECTIONAL);
@@ -180,7 +180,6 @@ static struct dma_fence *sched_run_job(struct drm_sched_job *base)
 	struct nnaccel_job *job = to_nnaccel_job(base);
 	struct nnaccel_device *ndev = job->client->ndev;
 	struct dma_fence *done = dma_fence_get(job->done);
-	bool cookie = dma_fence_begin_signalling();
 
 	if (READ_ONCE(job->client->closed) || producer_failed(job)) {
 		job_signal(job, -ECANCELED);
@@ -189,7 +188,6 @@ static struct dma_fence *sched_run_job(struct drm_sched_job *base)
 		job_start(ndev, job);
 		mutex_unlock(&ndev->engine_lock);
 	}
-	dma_fence_end_signalling(cookie);
 	return done;
 }
 

@@ -106,6 +106,16 @@ TEST_F(node, import_from_vgem)
 	EXPECT_TRUE(receives_sum(gate.dmabuf));
 }
 
+TEST_F(node, imported_buffer_exports_as_itself)
+{
+	int dmabuf = gate_create().dmabuf;
+	struct stat before, after;
+
+	ASSERT_EQ(0, fstat(dmabuf, &before));
+	ASSERT_EQ(0, fstat(buffer_export(rig.fd, buffer_import(rig.fd, dmabuf)), &after));
+	EXPECT_EQ(before.st_ino, after.st_ino);
+}
+
 TEST_F(node, export_to_vgem)
 {
 	int vgem = open_driver("vgem"), dmabuf = buffer_export(rig.fd, rig.buffers[SUM].handle);
