@@ -24,10 +24,8 @@ enum nna_status nna_graph_create(struct nna_graph **graph)
 }
 
 /* Clones hold a graph for its names and for what it borrows. */
-static void put_graph(void *held)
+static void put_graph(struct nna_graph *graph)
 {
-	struct nna_graph *graph = held;
-
 	if (atomic_fetch_sub(&graph->refs, 1) > 1)
 		return;
 	for (struct graph_cleanup *cleanup = graph->cleanups; cleanup; cleanup = cleanup->next)
@@ -42,6 +40,8 @@ static void put_graph(void *held)
 	free(graph->states);
 	free(graph->blocks);
 	heap_free(&graph->heap);
+	if (graph->source)
+		put_graph(graph->source);
 	free(graph);
 }
 
@@ -382,8 +382,6 @@ enum nna_status graph_clone(struct nna_graph *graph, struct nna_graph **clone)
 
 	if (nna_graph_create(&copy))
 		return NNA_NO_MEMORY;
-	atomic_fetch_add(&graph->refs, 1);
-	failed = nna_graph_on_release(copy, put_graph, graph);
 	copy->values = duplicate(graph->values, net->value_count, sizeof(*copy->values));
 	copy->facts = duplicate(graph->facts, net->value_count, sizeof(*copy->facts));
 	copy->layers = duplicate(graph->layers, net->layer_count, sizeof(*copy->layers));
@@ -391,8 +389,8 @@ enum nna_status graph_clone(struct nna_graph *graph, struct nna_graph **clone)
 	copy->outputs = duplicate(graph->outputs, net->output_count, sizeof(*copy->outputs));
 	copy->states = duplicate(graph->states, graph->state_count, sizeof(*copy->states));
 	copy->blocks = duplicate(graph->blocks, graph->block_count, sizeof(*copy->blocks));
-	failed |= !copy->blocks || !copy->values || !copy->facts || !copy->layers ||
-		  !copy->inputs || !copy->outputs || !copy->states;
+	failed = !copy->blocks || !copy->values || !copy->facts || !copy->layers || !copy->inputs ||
+		 !copy->outputs || !copy->states;
 
 	for (uint32_t i = 0; !failed && i < net->layer_count; i++) {
 		struct nna_layer *layer = &copy->layers[i];
@@ -409,6 +407,8 @@ enum nna_status graph_clone(struct nna_graph *graph, struct nna_graph **clone)
 	}
 	for (uint32_t i = 0; i < net->value_count; i++)
 		copy->facts[i].folded = NULL;
+	atomic_fetch_add(&graph->refs, 1);
+	copy->source = graph;
 	copy->net = *net;
 	copy->state_count = graph->state_count;
 	copy->block_count = graph->block_count;

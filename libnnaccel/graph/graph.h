@@ -26,7 +26,8 @@ struct block_use {
 
 struct nna_graph {
 	atomic_uint refs;
-	struct nna_network net; /* the counts, and the next arrays as read-only ones */
+	struct nna_graph *source; /* of a clone */
+	struct nna_network net;	  /* the counts, and the next arrays as read-only ones */
 	struct nna_value *values;
 	struct value_facts *facts;
 	struct nna_layer *layers;
