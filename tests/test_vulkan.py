@@ -20,7 +20,16 @@ from tflite_random import CASES
 from vulkan_targets import MINIMAL, PORTABLE, debian, recent
 
 GROUPS = 4
-WHOLLY_ON_THE_GPU = ("mobilenet", "deeplab", "mlperf", "face", "selfie", "ultra", "fastest", "shuffle")
+WHOLLY_ON_THE_GPU = (
+    "mobilenet",
+    "deeplab",
+    "mlperf",
+    "face",
+    "selfie",
+    "ultra",
+    "fastest",
+    "shuffle",
+)
 PRODUCTS = ["CONV_2D-qu8", "FULLY_CONNECTED-qi8", "TRANSPOSE_CONV-qi8"]
 
 

@@ -4,7 +4,7 @@
 from guest import run_batch, run_models
 from harness import BUILD, CPU, assert_same_bytes, run
 from test_tflite_ops import build
-from vulkan_targets import PORTABLE, recent
+from vulkan_targets import PORTABLE
 
 
 def test_a_guests_job_runs_on_the_hosts_vulkan_device(tmp_path, monkeypatch):
@@ -17,10 +17,9 @@ def test_a_guests_job_runs_on_the_hosts_vulkan_device(tmp_path, monkeypatch):
     assert_same_bytes(result.outputs, run(model, (), CPU).outputs)
 
 
-def test_module_buffers_and_sync_files_reach_vulkan_in_the_guest(tmp_path):
-    target = recent("guest")
-    target.command()
-    settings = [f"{name}={target.env[name]}" for name in ("VK_ICD_FILENAMES", "LD_LIBRARY_PATH")]
-    command = ["env", *settings, BUILD / "tests/vulkan_sharing", "module"]
+def test_the_guests_vulkan_uses_module_buffers_in_place(tmp_path):
+    PORTABLE.command()
+    driver = f"VK_ICD_FILENAMES={PORTABLE.env['VK_ICD_FILENAMES']}"
+    command = ["env", driver, BUILD / "tests/vulkan_sharing", "module"]
     (process,) = run_batch(tmp_path, [command], "--host-backends", "ref")
     assert process.returncode == 0, process.stdout + process.stderr

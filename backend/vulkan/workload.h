@@ -19,7 +19,7 @@ void workload_destroy(void *priv);
 /* instance.c: the calls of struct nna_backend. */
 enum nna_status instance_create(void *priv, const struct nna_view *scratch, void **made);
 void instance_destroy(void *priv);
-enum nna_status instance_bind(void *priv, uint32_t port, const struct nna_view *view);
+enum nna_status instance_bind(void *priv, uint32_t index, const struct nna_view *view);
 enum nna_status instance_run(void *priv, uint64_t *layer_ns);
 enum nna_status instance_submit(void *priv, const int *fences, uint32_t fence_count, int *done);
 enum nna_status instance_wait(void *instance);
