@@ -26,3 +26,9 @@ endef
 $(foreach isa,$(CPU_ISAS),$(eval $(call cpu_isa_rules,$(isa))))
 
 LIB_SOURCES += $(wildcard backend/cpu/*.c backend/cpu/ops/*.c)
+
+# GCC does not interleave independent work on x86 unless it is told to. Clang always does.
+CPU_INTERLEAVE := $(if $(shell $(CC) -dM -E -xc /dev/null 2>/dev/null | grep __clang__),,\
+	-fschedule-insns -fsched-pressure)
+$(foreach isa,$(CPU_ISAS),$(addprefix $(O)/obj/backend/cpu/$(isa)/,map.o reduce.o)): \
+	private EXTRA_CFLAGS += $(CPU_INTERLEAVE)

@@ -35,6 +35,7 @@ struct byte_range {
  * @skip: from the end of one line of the image to the start of the next
  * @segments: a row is made of runs at these offsets from its start
  * @segment_count: at least one
+ * @skipped: segments of the weights that come before the first of these
  * @depth: bytes in each run. Up to three more are read, and meet weights of 0.
  */
 struct gemm_rows {
@@ -42,7 +43,7 @@ struct gemm_rows {
 	size_t count, pitch, width;
 	ptrdiff_t skip;
 	const uint32_t *segments;
-	size_t segment_count, depth;
+	size_t segment_count, skipped, depth;
 };
 
 /**
@@ -95,7 +96,8 @@ struct gemm_kernels {
  * @out: per line and part: the start of an output row
  * @lines: how many
  * @rows_per_line: entries of @rows
- * @groups: of rows, in a window
+ * @groups: of rows, in a window; all of them again for each plane
+ * @planes: 8 bits: sets of weights that add up to the true ones
  * @header: the bias, as four vectors for 8 bits; then for those the scales
  * @weights: per group and column of the window: a vector per row, or four vectors of quads
  * @offset: of the channels in an input row
@@ -117,7 +119,7 @@ struct gemm_kernels {
 struct depthwise {
 	const char *const *rows;
 	char *const *out;
-	size_t lines, rows_per_line, groups;
+	size_t lines, rows_per_line, groups, planes;
 	const char *header, *weights;
 	size_t offset, pitch, input_width;
 	ptrdiff_t first_x;

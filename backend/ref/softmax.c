@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Softmax and log-softmax: in float, and as LiteRT computes them from 8 and from 16 bits. */
+#include <pthread.h>
+
 #include "backend/ref/fixed.h"
 #include "backend/ref/ref.h"
 
@@ -8,7 +10,6 @@ struct softmax {
 	const struct nna_softmax_params *params;
 	struct tensor x, y;
 	size_t start, end, step, top;
-	struct curve exp, inverse;
 };
 
 static void softmax_real(const struct softmax *s)
@@ -64,16 +65,19 @@ static void softmax_8_bit(const struct softmax *s)
 }
 
 /* e^x over [-10, 0] and 1 / (1 + x) over [0, 1], both to Q0. */
-static void fit_curves(struct softmax *s)
+static struct curve exp_curve, inverse_curve;
+static pthread_once_t curves_fitted = PTHREAD_ONCE_INIT;
+
+static void fit_curves(void)
 {
 	double samples[CURVE_SAMPLES];
 
 	for (int i = 0; i < CURVE_SAMPLES; i++)
 		samples[i] = 32768 * exp(10.0 * i / (CURVE_SAMPLES - 1) - 10);
-	fixed_fit_curve(&s->exp, samples, false);
+	fixed_fit_curve(&exp_curve, samples, false);
 	for (int i = 0; i < CURVE_SAMPLES; i++)
 		samples[i] = 32768 / (1 + (double)i / (CURVE_SAMPLES - 1));
-	fixed_fit_curve(&s->inverse, samples, false);
+	fixed_fit_curve(&inverse_curve, samples, false);
 }
 
 static int64_t exp_16_bit(const struct softmax *s, size_t i)
@@ -81,7 +85,7 @@ static int64_t exp_16_bit(const struct softmax *s, size_t i)
 	struct multiplier m =
 		fixed_multiplier((double)s->x.scale * s->params->beta / (10.0 / 65535));
 
-	return fixed_follow_curve(&s->exp, fixed_rescale(below_top(s, i), m) + INT16_MAX);
+	return fixed_follow_curve(&exp_curve, fixed_rescale(below_top(s, i), m) + INT16_MAX);
 }
 
 static void softmax_16_bit(const struct softmax *s)
@@ -92,7 +96,8 @@ static void softmax_16_bit(const struct softmax *s)
 	for (size_t i = s->start; i < s->end; i += s->step)
 		sum += exp_16_bit(s, i);
 	magnitude = 63 - __builtin_clzll(sum);
-	inverse = fixed_follow_curve(&s->inverse, fixed_shift(sum, 16 - magnitude, 32) - 3 * 32768);
+	inverse = fixed_follow_curve(&inverse_curve,
+				     fixed_shift(sum, 16 - magnitude, 32) - 3 * 32768);
 	for (size_t i = s->start; i < s->end; i += s->step)
 		ref_set_int(&s->y, i, fixed_shift(exp_16_bit(s, i) * inverse, -magnitude, 16));
 }
@@ -118,7 +123,7 @@ enum nna_status ref_softmax(const struct job *job)
 			kernel = softmax_8_bit;
 		if (s.x.type == NNA_I16 && has_encoding(&s.y, 0x1p-15f, 0)) {
 			kernel = softmax_16_bit;
-			fit_curves(&s);
+			pthread_once(&curves_fitted, fit_curves);
 		}
 	}
 	s.step = lanes.step;

@@ -7,12 +7,14 @@
 #include "backend/cpu/simd/fixed.h"
 
 #define MAX_WIDTH 7
+#define MOST_HELD_WIDTH 5
 
 /* Known at compile time. */
 struct shape {
 	bool q8;
 	int width, stride; /* both 0 for any */
 	int parts;	   /* 0 for a whole vector */
+	int planes; /* of weights, for a window of one group and default rounding; 0 for any */
 };
 
 /* One output's sums: four vectors for bytes, one for floats. */
@@ -48,6 +50,10 @@ KERNEL_INLINE void load_column(struct column *c, const struct depthwise *d, cons
 			c->rows[r] = s.parts ? vb_load_parts(rows + r * s.parts, offset, s.parts,
 							     d->bytes) :
 					       vb_load(rows[r] + offset);
+		/* Columns lie too far apart for the hardware to see the next channels coming. */
+		if (!s.parts && !s.q8)
+			unrolled_for(int r = 0; r < group_rows(s); r++)
+				__builtin_prefetch(rows[r] + offset + CACHE_LINE, 0, 2);
 	}
 	if (s.q8 && group_rows(s) == 3)
 		c->rows[3] = c->rows[2];
@@ -74,25 +80,25 @@ KERNEL_INLINE void start(struct sums *sums, const struct depthwise *d, const str
 		sums->v[i] = vi_load(d->header + i * VB);
 }
 
-KERNEL_INLINE void finish(const struct sums *sums, const struct depthwise *d, char *const *out,
-			  size_t offset, const struct shape s)
+/* Bytes go from sums to steps of the output; floats stay as they are. */
+KERNEL_INLINE void scale(struct sums *sums, const struct depthwise *d, const struct shape s)
 {
-	vi v[4];
-	vb result;
+	const char *scales = d->header + 4 * VB;
 
-	if (s.q8) {
-		const char *scales = d->header + 4 * VB;
+	if (s.q8 && !s.planes && unlikely(d->range.exact))
+		unrolled_for(int i = 0; i < 4; i++)
+			sums->v[i] = vi_requantize(sums->v[i], scales + i * VB, 4 * VB, true);
+	else if (s.q8)
+		unrolled_for(int i = 0; i < 4; i++)
+			sums->v[i] = vi_requantize(sums->v[i], scales + i * VB, 0, false);
+}
 
-		if (unlikely(d->range.exact))
-			unrolled_for(int i = 0; i < 4; i++)
-				v[i] = vi_requantize(sums->v[i], scales + i * VB, 4 * VB, true);
-		else
-			unrolled_for(int i = 0; i < 4; i++)
-				v[i] = vi_requantize(sums->v[i], scales + i * VB, 0, false);
-		result = vb_finish(v, &d->range);
-	} else {
-		result = (vb)vf_clamp((vf)sums->v[0], d->min, d->max);
-	}
+KERNEL_INLINE void store(const struct sums *sums, const struct depthwise *d, char *const *out,
+			 size_t offset, const struct shape s)
+{
+	vb result = s.q8 ? vb_finish(sums->v, &d->range) :
+			   (vb)vf_clamp((vf)sums->v[0], d->min, d->max);
+
 	if (!s.parts)
 		vb_store(out[0] + offset, result);
 	unrolled_for(int i = 0; i < s.parts; i++)
@@ -117,7 +123,8 @@ KERNEL_INLINE void any_window(const struct depthwise *d, const char *const *rows
 				w += tap_vectors(s) * VB;
 			}
 		}
-		finish(&sums, d, out, d->out_offset + i * d->out_pitch, s);
+		scale(&sums, d, s);
+		store(&sums, d, out, d->out_offset + i * d->out_pitch, s);
 	}
 }
 
@@ -129,6 +136,7 @@ KERNEL_INLINE void advance(struct sums *open, const struct depthwise *d, const c
 			   const char *w, size_t groups, ptrdiff_t x, const struct shape s)
 {
 	const int count = howmany(s.width, s.stride), tap = tap_vectors(s) * VB;
+	const int planes = MAX(s.planes, 1);
 
 	unrolled_for(int i = 0; i < count - 1; i++)
 		open[i] = open[i + 1];
@@ -138,9 +146,10 @@ KERNEL_INLINE void advance(struct sums *open, const struct depthwise *d, const c
 			struct column column;
 
 			load_column(&column, d, rows, x + j, s);
-			unrolled_for(int k = j; k < s.width; k += s.stride)
-				accumulate(&open[count - 1 - k / s.stride], &column, w + k * tap,
-					   s);
+			unrolled_for(int plane = 0; plane < planes; plane++)
+				unrolled_for(int k = j; k < s.width; k += s.stride)
+					accumulate(&open[count - 1 - k / s.stride], &column,
+						   w + (plane * s.width + k) * tap, s);
 		}
 		rows += group_rows(s) * MAX(s.parts, 1);
 		w += s.width * tap;
@@ -158,24 +167,36 @@ KERNEL_INLINE void slide(const struct depthwise *d, const char *const *rows, cha
 	/* The first steps only fill the window. */
 	unrolled_for(int i = 1; i < count; i++, x += s.stride)
 		advance(open, d, rows, w, groups, x, s);
-	for (size_t left = d->outputs; left; left--, x += s.stride, offset += d->out_pitch) {
+	advance(open, d, rows, w, groups, x, s);
+	/*
+	 * Each output is scaled before the next one's sums and stored after them. In the plain
+	 * order, its long chain of dependent steps would fill the core's queues.
+	 */
+	for (size_t left = d->outputs - 1;; left--, offset += d->out_pitch) {
+		struct sums done = open[0];
+
+		scale(&done, d, s);
+		if (!left) {
+			store(&done, d, out, offset, s);
+			break;
+		}
+		x += s.stride;
 		advance(open, d, rows, w, groups, x, s);
-		finish(&open[0], d, out, offset, s);
+		store(&done, d, out, offset, s);
 	}
 }
 
-KERNEL_INLINE void depthwise(const struct depthwise *given, const struct shape s)
+KERNEL_INLINE void run_lines(const struct depthwise *given, const struct shape s)
 {
 	/* Local copies, which no store can alias, stay in registers. */
 	const struct depthwise d = *given;
 	const int parts = MAX(s.parts, 1), pointers = group_rows(s) * parts;
-	const bool single = s.width && d.groups == 1 &&
-			    s.width * tap_vectors(s) <= (s.q8 ? 12 : 25);
-	vi weights[25];
+	const bool holds_weights = s.planes == 1;
+	vi weights[MOST_HELD_WIDTH * MOST_HELD_WIDTH];
 
-	if (s.parts > 1 && s.parts > MOST_PARTS(VB))
+	if (s.parts > MOST_PARTS(VB))
 		__builtin_unreachable();
-	if (single)
+	if (holds_weights)
 		unrolled_for(int i = 0; i < s.width * tap_vectors(s); i++)
 			weights[i] = vi_load(d.weights + i * VB);
 
@@ -188,14 +209,20 @@ KERNEL_INLINE void depthwise(const struct depthwise *given, const struct shape s
 			out[i] = d.out[line * parts + i];
 		if (!s.width) {
 			any_window(&d, rows, out, s);
-		} else if (single) {
+		} else if (s.planes) {
 			unrolled_for(int i = 0; i < pointers; i++)
 				own_rows[i] = rows[i];
-			slide(&d, own_rows, out, (const char *)weights, 1, s);
+			slide(&d, own_rows, out, holds_weights ? (const char *)weights : d.weights,
+			      1, s);
 		} else {
 			slide(&d, rows, out, d.weights, d.groups, s);
 		}
 	}
+}
+
+KERNEL_INLINE bool has_form(bool q8, int width, int planes)
+{
+	return q8 ? width == 3 : width && width <= MOST_HELD_WIDTH && planes == 1;
 }
 
 /* Width, stride and parts. */
@@ -209,15 +236,33 @@ KERNEL_INLINE void depthwise(const struct depthwise *given, const struct shape s
 	X(7, 1, 0)
 /* clang-format on */
 
-#define DEFINE_VARIANT(width, stride, parts)                                              \
-	static void f32_depthwise_##width##s##stride##p##parts(const struct depthwise *d) \
-	{                                                                                 \
-		depthwise(d, (struct shape){ false, width, stride, parts });              \
-	}                                                                                 \
-	static void q8_depthwise_##width##s##stride##p##parts(const struct depthwise *d)  \
-	{                                                                                 \
-		depthwise(d, (struct shape){ true, width, stride, parts });               \
+/* A function each, as the compiler then allots registers to one loop at a time. */
+#define DEFINE_FORM(name, q8, width, stride, parts, planes)                              \
+	static __attribute__((noinline)) void name##_##planes(const struct depthwise *d) \
+	{                                                                                \
+		run_lines(d, (struct shape){ q8, width, stride, parts,                   \
+					     has_form(q8, width, planes) * (planes) });  \
 	}
+
+#define DEFINE_KERNEL(name, q8, width, stride, parts)                                      \
+	DEFINE_FORM(name, q8, width, stride, parts, 0)                                     \
+	DEFINE_FORM(name, q8, width, stride, parts, 1)                                     \
+	DEFINE_FORM(name, q8, width, stride, parts, 2)                                     \
+	static void name(const struct depthwise *d)                                        \
+	{                                                                                  \
+		size_t planes = d->groups == d->planes && !d->range.exact ? d->planes : 0; \
+                                                                                           \
+		if (has_form(q8, width, 1) && planes == 1)                                 \
+			name##_1(d);                                                       \
+		else if (has_form(q8, width, 2) && planes == 2)                            \
+			name##_2(d);                                                       \
+		else                                                                       \
+			name##_0(d);                                                       \
+	}
+
+#define DEFINE_VARIANT(width, stride, parts)                                                   \
+	DEFINE_KERNEL(f32_depthwise_##width##s##stride##p##parts, false, width, stride, parts) \
+	DEFINE_KERNEL(q8_depthwise_##width##s##stride##p##parts, true, width, stride, parts)
 
 #define LIST_VARIANT(width, stride, parts)              \
 	{ width,                                        \

@@ -10,7 +10,9 @@
 /* Where the next row starts. */
 struct cursor {
 	const char *a;
-	size_t left; /* rows until the end of the image's line */
+	size_t left;	   /* rows until the end of the image's line */
+	const char *ahead; /* what to prefetch next */
+	size_t ahead_step;
 };
 
 KERNEL_INLINE const char *next_row(const struct gemm_rows *rows, struct cursor *at)
@@ -157,6 +159,15 @@ KERNEL_INLINE void four_steps(struct sums *sums, const char *const *a, size_t k,
 }
 #endif
 
+/* Narrow panels have no load to spare. */
+KERNEL_INLINE void prefetch(struct cursor *at, const size_t steps, const struct shape s)
+{
+	if (s.vectors < 3 || s.rows < 4)
+		return;
+	__builtin_prefetch(at->ahead, 0, 2);
+	at->ahead += steps * at->ahead_step;
+}
+
 #ifdef ISA_neoni8mm
 #include "backend/cpu/kernels/gemm_i8mm.h"
 #define PAIRS_STEPS true
@@ -164,15 +175,15 @@ KERNEL_INLINE void four_steps(struct sums *sums, const char *const *a, size_t k,
 #define PAIRS_STEPS false
 #endif
 
-KERNEL_INLINE void multiply(const struct gemm *g, struct sums *sums, const char *const *a,
-			    const struct shape s)
+KERNEL_INLINE void multiply(const struct gemm *g, struct cursor *at, struct sums *sums,
+			    const char *const *a, const struct shape s)
 {
 	const uint32_t *segment = g->rows.segments, *end = segment + g->rows.segment_count;
 	const char *w = g->weights;
 
 #ifdef ISA_neoni8mm
 	if (s.q8) {
-		multiply_pairs(g, sums, a, s);
+		multiply_pairs(g, at, sums, a, s);
 		return;
 	}
 #endif
@@ -180,13 +191,16 @@ KERNEL_INLINE void multiply(const struct gemm *g, struct sums *sums, const char 
 		size_t k = *segment, k_end = k + g->rows.depth;
 
 #ifdef FOUR_STEPS
-		for (; FOUR_STEPS(s.q8) && k + 16 <= k_end; k += 16, w += 4 * s.vectors * VB)
+		for (; FOUR_STEPS(s.q8) && k + 16 <= k_end; k += 16, w += 4 * s.vectors * VB) {
 			four_steps(sums, a, k, w, s);
+			prefetch(at, 4, s);
+		}
 		if (k == k_end)
 			continue;
 #endif
 		do {
 			one_step(sums, a, k, w, s);
+			prefetch(at, 1, s);
 			w += s.vectors * VB;
 			k += 4;
 		} while (k < k_end);
@@ -201,7 +215,7 @@ KERNEL_INLINE void tile(const struct gemm *g, size_t row, struct cursor *at, con
 	unrolled_for(int m = 0; m < s.rows; m++)
 		a[m] = next_row(&g->rows, at);
 	start_tile(g, row, &sums, s);
-	multiply(g, &sums, a, s);
+	multiply(g, at, &sums, a, s);
 
 	/* Or the two ways out get a copy each, and the loop spills. */
 	for_each_sum(s)
@@ -218,11 +232,14 @@ KERNEL_INLINE void tile(const struct gemm *g, size_t row, struct cursor *at, con
 KERNEL_INLINE void gemm(const struct gemm *g, const bool q8, const int nv)
 {
 	const int mr = GEMM_ROWS(q8, nv);
-	struct cursor at = { g->rows.data, g->rows.width };
+	struct cursor at = { .a = g->rows.data, .left = g->rows.width };
 	size_t row = 0, count = g->rows.count;
 
 	if (nv > GEMM_VECTORS(q8))
 		__builtin_unreachable();
+	/* The weights after these are the next to be used: fetch them a little at each step. */
+	at.ahead = g->weights + g->rows.segment_count * howmany(g->rows.depth, 4) * nv * VB;
+	at.ahead_step = MIN(howmany((uint32_t)(nv * VB * mr), (uint32_t)count), CACHE_LINE);
 	for (; count - row >= (size_t)mr; row += mr)
 		tile(g, row, &at, (struct shape){ q8, mr, nv });
 	if (mr > 4 && count - row >= 4) {
@@ -254,7 +271,7 @@ DEFINE_GEMM(4)
 
 static void sum_rows(int32_t *sums, const struct gemm_rows *rows)
 {
-	struct cursor at = { rows->data, rows->width };
+	struct cursor at = { .a = rows->data, .left = rows->width };
 	size_t whole = (rows->depth - 1) / VB * VB, rest = rows->depth - whole;
 
 	for (size_t row = 0; row < rows->count; row += 4) {

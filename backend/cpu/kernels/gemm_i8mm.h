@@ -76,8 +76,8 @@ KERNEL_INLINE void take_steps(struct sums *sums, const char *const *a, size_t k,
 	}
 }
 
-KERNEL_INLINE void multiply_pairs(const struct gemm *g, struct sums *sums, const char *const *a,
-				  const struct shape s)
+KERNEL_INLINE void multiply_pairs(const struct gemm *g, struct cursor *at, struct sums *sums,
+				  const char *const *a, const struct shape s)
 {
 	const uint32_t *segment = g->rows.segments, *end = segment + g->rows.segment_count;
 	const char *w = g->weights;
@@ -89,8 +89,10 @@ KERNEL_INLINE void multiply_pairs(const struct gemm *g, struct sums *sums, const
 	do {
 		size_t k = *segment, k_end = k + g->rows.depth;
 
-		for (; k + 12 < k_end; k += 16, w += 4 * s.vectors * VB)
+		for (; k + 12 < k_end; k += 16, w += 4 * s.vectors * VB) {
 			take_steps(sums, a, k, w, 4, s);
+			prefetch(at, 4, s);
+		}
 		if (k + 4 < k_end) {
 			take_steps(sums, a, k, w, 2, s);
 			w += 2 * s.vectors * VB;

@@ -29,11 +29,11 @@ KERNEL_INLINE vf one_where(vi mask)
 	X(ELU, (beta)*vf_select(x > 0, x, (alpha)*vf_expm1(x)))                        \
 	X(HARD_SIGMOID, vf_clamp((x) * (alpha) + beta, 0, 1))                          \
 	X(HARD_SWISH, (x)*vf_clamp(x + 3, 0, 6) * (1 / 6.0f))                          \
-	X(SIGMOID, vf_sigmoid(x))                                                      \
-	X(SWISH, x / (1 + vf_exp(-x)))                                                 \
+	X(SIGMOID, vf_gate(vf_splat(1), x))                                            \
+	X(SWISH, vf_gate(x, x))                                                        \
 	X(TANH, vf_tanh(x))                                                            \
 	X(GELU, vf_gelu(x))                                                            \
-	X(GELU_TANH, x / (1 + vf_exp((x) * (0.044715f * x * x + 1) * -1.5957691216f))) \
+	X(GELU_TANH, vf_gate(x, (x) * (0.044715f * x * x + 1) * 1.5957691216f))        \
 	X(SOFTPLUS, vf_softplus(x))                                                    \
 	X(ABS, vf_abs(x))                                                              \
 	X(NEG, -x)                                                                     \
@@ -55,11 +55,7 @@ KERNEL_INLINE vf one_where(vi mask)
 	static void unary_##kind(float *to, const float *from, size_t count,            \
 				 float alpha __maybe_unused, float beta __maybe_unused) \
 	{                                                                               \
-		for (size_t i = 0; i < count; i += LANES) {                             \
-			vf x = vf_load_some(from + i, count - i);                       \
-                                                                                        \
-			vf_store_some(to + i, expression, count - i);                   \
-		}                                                                       \
+		map_floats(to, from, count, expression);                                \
 	}
 
 UNARY_FUNCTIONS(DEFINE_UNARY)

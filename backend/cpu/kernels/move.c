@@ -39,6 +39,19 @@ KERNEL_INLINE void pick_rows(const struct plane *p, ptrdiff_t step, const size_t
 		     step, size);
 }
 
+KERNEL_INLINE void fill_rows(const struct plane *p, const size_t size)
+{
+	size_t bytes = p->columns * size;
+
+	for (size_t row = 0; row < p->rows; row++) {
+		const char *from = p->from + (ptrdiff_t)row * p->row_step;
+		vb v = size == 1 ? vb_splat((native_byte)*from) : (vb)vi_splat(load_word(from));
+
+		for (size_t at = 0; at < bytes; at += VB)
+			vb_store_part(p->to + row * p->to_pitch + at, v, MIN(bytes - at, VB));
+	}
+}
+
 /* A square of 16 bytes a side. Each round interleaves the two halves; log2(side) of them do it. */
 #define DEFINE_SQUARE(bits)                                                                        \
 	KERNEL_INLINE void transpose_##bits(char *to, size_t to_pitch, const char *from,           \
@@ -122,8 +135,8 @@ KERNEL_INLINE void copy_elements(const struct plane *p, const size_t size)
 		pick_rows(p, 2 * (ptrdiff_t)size, size);
 	else if (p->column_step == 3 * (ptrdiff_t)size)
 		pick_rows(p, 3 * (ptrdiff_t)size, size);
-	else if (!p->column_step)
-		pick_rows(p, 0, size);
+	else if (!p->column_step && (size == 1 || size == 4))
+		fill_rows(p, size);
 	else
 		pick_rows(p, p->column_step, size);
 }

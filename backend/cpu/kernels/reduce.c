@@ -20,7 +20,7 @@ KERNEL_INLINE vf combine(vf total, vf x, const enum fold_kind kind)
 	case FOLD_MAX:
 		return vf_select(vf_is_nan(x), x, vf_max(x, total));
 	case FOLD_MAX_NUMBER:
-		return vf_select(x > total, x, total);
+		return vf_max_number(x, total);
 	case FOLD_PRODUCT:
 		return total * x;
 	default:
@@ -58,11 +58,17 @@ KERNEL_INLINE vf fold_line(vf total, const char *at, size_t count, size_t step, 
 }
 
 KERNEL_INLINE void fold_floats(const struct fold *f, const char *in, char *out, size_t lanes,
-			       const enum fold_kind kind)
+			       const enum fold_kind kind, const size_t side)
 {
 	vf total = vf_splat(identity(kind));
 
-	for (size_t z = 0; z < f->counts[0]; z++)
+	unrolled_for(size_t i = 0; i < side * side; i++)
+		total = take(
+			total,
+			(vf)vb_load_part(in + i / side * f->strides[1] + i % side * f->strides[2],
+					 4 * lanes),
+			kind);
+	for (size_t z = 0; !side && z < f->counts[0]; z++)
 		for (size_t y = 0; y < f->counts[1]; y++)
 			total = fold_line(total, in + z * f->strides[0] + y * f->strides[1],
 					  f->counts[2], f->strides[2], lanes, kind);
@@ -125,35 +131,51 @@ KERNEL_INLINE void fold_byte_run(const struct fold *f, const char *in, char *out
 		     kind);
 }
 
+KERNEL_INLINE void take_bytes(vi sums[4], vb *extreme, vb v, const enum fold_kind kind)
+{
+	vi wide[4];
+
+	*extreme = byte_extreme(*extreme, v, kind);
+	vb_widen(wide, v);
+	unrolled_for(int q = 0; q < 4; q++)
+		sums[q] += wide[q];
+}
+
 KERNEL_INLINE void fold_bytes(const struct fold *f, const char *in, char *out, size_t bytes,
-			      const enum fold_kind kind)
+			      const enum fold_kind kind, const size_t side)
 {
 	vb extreme = byte_identity(kind);
-	vi sums[4] = { 0 }, wide[4];
+	vi sums[4] = { 0 };
 
-	for (size_t z = 0; z < f->counts[0]; z++) {
+	unrolled_for(size_t i = 0; i < side * side; i++)
+		take_bytes(sums, &extreme,
+			   vb_load_part(in + i / side * f->strides[1] + i % side * f->strides[2],
+					bytes),
+			   kind);
+	for (size_t z = 0; !side && z < f->counts[0]; z++) {
 		for (size_t y = 0; y < f->counts[1]; y++) {
 			const char *at = in + z * f->strides[0] + y * f->strides[1];
 
-			for (size_t x = 0; x < f->counts[2]; x++, at += f->strides[2]) {
-				vb v = vb_load_part(at, bytes);
-
-				extreme = byte_extreme(extreme, v, kind);
-				vb_widen(wide, v);
-				unrolled_for(int q = 0; q < 4; q++)
-					sums[q] += wide[q];
-			}
+			for (size_t x = 0; x < f->counts[2]; x++, at += f->strides[2])
+				take_bytes(sums, &extreme, vb_load_part(at, bytes), kind);
 		}
 	}
 	finish_bytes(f, out, bytes, sums, extreme, kind);
 }
 
-KERNEL_INLINE void fold(const struct fold *given, const bool q8, const enum fold_kind kind)
+/* With a @side other than 0 the box is that square, and its loops unroll. */
+KERNEL_INLINE void fold_boxes(const struct fold *given, const bool q8, const enum fold_kind kind,
+			      const size_t side)
 {
-	const struct fold f = *given;
+	struct fold f = *given;
 	size_t bytes = f.channels * (q8 ? 1 : 4);
-	bool is_run = f.strides[2] == 1 && f.counts[0] * f.counts[1] == 1 && f.counts[2] >= 8;
+	bool is_run = !side && f.strides[2] == 1 && f.counts[0] * f.counts[1] == 1 &&
+		      f.counts[2] >= 8;
 
+	if (side) {
+		f.counts[0] = 1;
+		f.counts[1] = f.counts[2] = side;
+	}
 	for (size_t box = 0; box < f.boxes; box++) {
 		const char *in = f.in + box * f.box_step;
 		char *out = f.out + box * f.out_pitch;
@@ -162,11 +184,25 @@ KERNEL_INLINE void fold(const struct fold *given, const bool q8, const enum fold
 			if (q8 && is_run)
 				fold_byte_run(&f, in, out, kind);
 			else if (q8)
-				fold_bytes(&f, in + at, out + at, MIN(bytes - at, VB), kind);
+				fold_bytes(&f, in + at, out + at, MIN(bytes - at, VB), kind, side);
 			else
-				fold_floats(&f, in + at, out + at, (bytes - at) / 4, kind);
+				fold_floats(&f, in + at, out + at, MIN(bytes - at, VB) / 4, kind,
+					    side);
 		}
 	}
+}
+
+KERNEL_INLINE void fold(const struct fold *f, const bool q8, const enum fold_kind kind)
+{
+	bool square = (kind == FOLD_SUM || kind == FOLD_MAX_NUMBER) && f->counts[0] == 1 &&
+		      f->counts[1] == f->counts[2];
+
+	if (square && f->counts[2] == 2)
+		fold_boxes(f, q8, kind, 2);
+	else if (square && f->counts[2] == 3)
+		fold_boxes(f, q8, kind, 3);
+	else
+		fold_boxes(f, q8, kind, 0);
 }
 
 KERNEL_INLINE float fold_row(const float *row, size_t count, const enum fold_kind kind)
@@ -269,20 +305,14 @@ static void softmax_row(float *to, const float *from, size_t count,
 {
 	float top = fold_row_MAX_NUMBER(from, count), beta = params->beta, sum;
 
-	for (size_t i = 0; i < count; i += LANES)
-		vf_store_some(to + i, vf_exp((vf_load_some(from + i, count - i) - top) * beta),
-			      count - i);
+	map_floats(to, from, count, vf_exp((x - top) * beta));
 	sum = fold_row_SUM(to, count);
 	if (params->log) {
 		sum = logf(sum);
-		for (size_t i = 0; i < count; i += LANES)
-			vf_store_some(to + i,
-				      (vf_load_some(from + i, count - i) - top) * beta - sum,
-				      count - i);
+		map_floats(to, from, count, (x - top) * beta - sum);
 	} else {
 		sum = 1 / sum;
-		for (size_t i = 0; i < count; i += LANES)
-			vf_store_some(to + i, vf_load_some(to + i, count - i) * sum, count - i);
+		map_floats(to, to, count, x * sum);
 	}
 }
 

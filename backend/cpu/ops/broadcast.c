@@ -3,6 +3,8 @@
 
 /* A pixel of more channels than this is cut into columns, for the threads. */
 #define COLUMN_CHANNELS 8192
+/* Pixels of up to this many are worth packing, to spare a call of the kernel for each. */
+#define SHORT_CHANNELS 48
 
 /**
  * struct broadcast - the output's pixel dimensions, merged where every input allows it
@@ -81,7 +83,7 @@ enum nna_status broadcast_create(struct cpu_build *b, struct cpu_step *step, spa
 	step->priv = w;
 	step->window.columns = howmany(channels, COLUMN_CHANNELS);
 	step->window.border = CPU_READS_SAME_PIXELS;
-	step->scratch_bytes = (2 * BROADCAST_INPUTS + 1) * BLOCK_BYTES;
+	step->scratch_bytes = (2 * BROADCAST_INPUTS + 2) * BLOCK_BYTES;
 	return NNA_OK;
 }
 
@@ -117,6 +119,46 @@ static void advance(const struct cpu_step *step, struct span *s, size_t pixels, 
 			s->in[i].data = (const char *)s->in[i].data + pixels * w->steps[i][0];
 }
 
+/* Room for an operand's packed pixels; the output's comes after the inputs'. */
+static char *tile_of(const struct cpu_task *task, uint32_t operand)
+{
+	return task->scratch + (BROADCAST_INPUTS + 1 + operand) * BLOCK_BYTES;
+}
+
+static void run_packed(const struct cpu_step *step, const struct cpu_task *task, struct span *s,
+		       size_t pixels)
+{
+	const struct broadcast *w = step->priv;
+	size_t channels = s->count, most = BLOCK / channels, bytes = cpu_pixel_bytes(step->out[0]);
+	bool in_place = step->out[0]->pitch == bytes;
+
+	for (size_t done = 0; done < pixels; done += most) {
+		size_t rows = MIN(most, pixels - done);
+		struct span packed = *s;
+
+		for (uint32_t i = 0; i < step->input_count; i++) {
+			size_t size = w->sizes[i], pitch = w->steps[i][0];
+
+			if (pitch == (w->repeats[i] ? 0 : channels * size))
+				continue;
+			packed.in[i] = (struct operand){ tile_of(task, i), false };
+			if (pitch || !done)
+				task->isa->move->copy(&(struct plane){
+					tile_of(task, i), s->in[i].data, rows, channels, size,
+					channels * size, (ptrdiff_t)pitch,
+					w->repeats[i] ? 0 : (ptrdiff_t)size });
+		}
+		packed.count = rows * channels;
+		packed.out = in_place ? s->out : tile_of(task, BROADCAST_INPUTS);
+		w->kernel(step, task->isa, &packed);
+		if (!in_place)
+			task->isa->move->copy(&(struct plane){ s->out, packed.out, rows, 1, bytes,
+							       step->out[0]->pitch,
+							       (ptrdiff_t)bytes, 0 });
+		advance(step, s, most, false);
+	}
+}
+
 static void run_flat(const struct cpu_step *step, const struct cpu_task *task, struct span *s,
 		     size_t pixels)
 {
@@ -127,7 +169,7 @@ static void run_flat(const struct cpu_step *step, const struct cpu_task *task, s
 	if (most < pixels && most > 16)
 		most -= most % 16;
 	for (uint32_t i = 0; i < step->input_count; i++) {
-		char *tile = task->scratch + (BROADCAST_INPUTS + 1 + i) * BLOCK_BYTES;
+		char *tile = tile_of(task, i);
 
 		if (!w->tiled[i])
 			continue;
@@ -162,6 +204,10 @@ enum nna_status broadcast_run(const struct cpu_step *step, const struct cpu_task
 		pixels = MIN(task->end - pixel, w->shape[0] - pixel % w->shape[0]);
 		if (w->flat) {
 			run_flat(step, task, &s, pixels);
+			continue;
+		}
+		if (s.count <= SHORT_CHANNELS && pixels > 2 && step->window.columns == 1) {
+			run_packed(step, task, &s, pixels);
 			continue;
 		}
 		for (size_t i = 0; i < pixels; i++) {

@@ -9,7 +9,7 @@
 #define MOST_BAND_BYTES ((double)(1 << 28))
 /* Rows at a time: enough to be worth a pass over the weights, and few enough to stay cached. */
 #define LEAST_BLOCK_PIXELS 48
-#define LEAST_BLOCK_BYTES (16 << 10)
+#define LEAST_BLOCK_BYTES (64 << 10)
 #define MOST_BLOCK_BYTES (512 << 10)
 
 /**
@@ -277,6 +277,22 @@ static void multiply_groups(const struct cpu_step *step, const struct cpu_task *
 	}
 }
 
+/* Floats need not be multiplied where a whole plane of the window lies in the padding. */
+static void skip_padded_planes(const struct conv *c, struct cpu_row at, struct gemm_rows *rows)
+{
+	const struct cpu_geometry *g = &c->g;
+	ptrdiff_t first = 0, end = g->size[0];
+	size_t each = c->product.segments / end;
+
+	while (first < end - 1 && at.z + first * g->dilation[0] < 0)
+		first++;
+	while (end > first + 1 && at.z + (end - 1) * g->dilation[0] >= g->in[0])
+		end--;
+	rows->skipped = first * each;
+	rows->segments = c->segments + rows->skipped;
+	rows->segment_count = (end - first) * each;
+}
+
 static enum nna_status run(const struct cpu_step *step, const struct cpu_task *task)
 {
 	const struct cpu_tensor *x = step->in[0], *addend = cpu_input(step, CPU_ADDEND);
@@ -300,6 +316,8 @@ static enum nna_status run(const struct cpu_step *step, const struct cpu_task *t
 					 task->scratch :
 					 cpu_data(task, x) + cpu_input_row(g, at, 0, 0) * row_pitch;
 		gemm.rows.count = lines * width;
+		if (g->size[0] > 1 && !c->product.q8)
+			skip_padded_planes(c, at, &gemm.rows);
 		gemm.out = cpu_pixel(task, step->out[0], row * width);
 		gemm.addend = addend ? cpu_pixel(task, addend, row * width) : NULL;
 		multiply_groups(step, task, &gemm);

@@ -363,6 +363,7 @@ static void run_blocks(const struct cpu_step *step, const struct cpu_task *task,
 	d->input_width = howmany(g->in[2] - column, phases);
 	d->outputs = howmany(g->out[2] - phase, phases);
 	for (const struct block *block = p->blocks + first; block < p->blocks + end; block++) {
+		d->planes = block->planes;
 		d->groups = block->planes * kind->groups;
 		d->header = step->weights + block->offset;
 		d->weights = d->header + header_bytes(task->isa, p);

@@ -65,7 +65,7 @@ static enum nna_status create_scale(struct cpu_build *b __maybe_unused, struct c
 static enum nna_status pack_scale(const struct cpu_isa *isa __maybe_unused, struct cpu_step *step)
 {
 	const struct cpu_tensor *w = step->in[1], *bias = step->in[2];
-	size_t channels = cpu_channels(step->out[0]), depth = cpu_channels(w);
+	size_t channels = cpu_channels(step->out[0]), depth = cpu_extent(w, 1, w->desc.rank);
 	int32_t *sums = (int32_t *)step->weights;
 	float *scales = (float *)(sums + channels);
 
@@ -89,9 +89,11 @@ static enum nna_status run_scale(const struct cpu_step *step, const struct cpu_t
 	const int32_t *sums = (const int32_t *)step->weights;
 	const float *scales = (const float *)(sums + channels);
 	struct nna_clamp clamp = cpu_float_range(step);
+	uint32_t share = cpu_pixels(step->out[0]) / cpu_pixels(step->in[3]);
 
 	for (size_t row = task->begin; row < task->end; row++) {
-		const struct row_coding *coding = (void *)cpu_pixel(task, step->in[3], row);
+		const struct row_coding *coding =
+			(void *)cpu_pixel(task, step->in[3], (uint32_t)row / share);
 
 		task->isa->convert->from_sums(
 			(float *)cpu_pixel(task, step->out[0], row),
@@ -111,56 +113,78 @@ const struct cpu_impl cpu_dynamic_scale = {
 	.run = run_scale,
 };
 
-static void multiply_bytes(struct cpu_build *b, const struct cpu_step *step, struct cpu_tensor *x)
+static struct cpu_tensor *as_rows(struct cpu_build *b, struct cpu_tensor *x, size_t rows)
+{
+	return cpu_reshape(b, x,
+			   cpu_shape((int32_t)rows, (int32_t)(nna_desc_elements(&x->desc) / rows)));
+}
+
+static void multiply_bytes(struct cpu_build *b, const struct cpu_step *step, struct cpu_tensor *x,
+			   size_t rows)
 {
 	static const float one = 1;
 	static const int32_t zero;
 	struct cpu_tensor *y = step->out[0], *w = step->in[1], *sums = cpu_new_typed(b, y, NNA_I32);
-	struct cpu_tensor *out[] = { cpu_new_typed(b, x, NNA_I8),
-				     cpu_new_shaped(b, x, cpu_shape((int32_t)cpu_pixels(x), 2)) };
+	struct cpu_tensor *flat = as_rows(b, x, rows);
+	struct cpu_tensor *out[] = { cpu_new_typed(b, flat, NNA_I8),
+				     cpu_new_shaped(b, x, cpu_shape((int32_t)rows, 2)) };
+	struct nna_params params = { .conv = step->params.conv };
 
 	out[0]->desc.quant = (struct nna_quant){ 1, 0, &one, &zero };
 	cpu_emit(b, &(struct cpu_step){ .op = CPU_OP_DYNAMIC_STEPS,
 					.params = step->params,
 					.input_count = 1,
 					.output_count = 2,
-					.in = &x,
+					.in = &flat,
 					.out = out });
-	cpu_op(b, NNA_OP_FULLY_CONNECTED, &(struct nna_params){ .conv.groups = 1 }, sums, out[0],
-	       w);
+	params.conv.dynamic = NNA_DYNAMIC_NONE;
+	cpu_op(b, step->op, &params, sums, cpu_reshape(b, out[0], x->desc.rank, x->desc.shape), w);
 	cpu_op(b, CPU_OP_DYNAMIC_SCALE, &step->params, y, sums, w,
 	       cpu_to_f32(b, cpu_input(step, 2)), out[1]);
+}
+
+/* Padding would have to hold each row's own zero point. */
+static bool can_multiply_bytes(const struct cpu_step *step)
+{
+	const struct nna_conv_params *p = &step->params.conv;
+	const struct cpu_tensor *w = step->in[1], *bias = cpu_input(step, 2);
+
+	if (step->op == NNA_OP_MATMUL || p->groups > 1)
+		return false;
+	for (int d = 0; d < NNA_MAX_SPATIAL && p->dynamic == NNA_DYNAMIC_ASYMMETRIC; d++)
+		if (p->window.before[d] || p->window.after[d])
+			return false;
+	return w->data && w->desc.type == NNA_I8 && cpu_extent(w, 1, w->desc.rank) < 1 << 15 &&
+	       (!bias || bias->data) && cpu_is_f32(step->out[0]);
 }
 
 struct cpu_tensor *cpu_round_rows(struct cpu_build *b, struct cpu_tensor *x, size_t rows,
 				  enum nna_dynamic_quant kind)
 {
-	struct cpu_tensor *flat = cpu_reshape(
-		b, x, cpu_shape((int32_t)rows, (int32_t)(nna_desc_elements(&x->desc) / rows)));
+	struct cpu_tensor *flat = as_rows(b, x, rows);
 
 	flat = cpu_op(b, CPU_OP_DYNAMIC_STEPS, &(struct nna_params){ .conv.dynamic = kind },
 		      cpu_new_tensor(b, &flat->desc), flat);
 	return cpu_reshape(b, flat, x->desc.rank, x->desc.shape);
 }
 
-/* A fully connected layer multiplies bytes. The others multiply the floats that those stand for. */
+/* What cannot multiply the bytes multiplies the floats that they stand for. */
 bool cpu_rewrite_dynamic(struct cpu_build *b, const struct cpu_step *step)
 {
 	struct nna_params params = step->params;
 	enum nna_dynamic_quant *kind = step->op == NNA_OP_MATMUL ? &params.matmul.dynamic :
 								   &params.conv.dynamic;
 	struct cpu_tensor *x = step->in[0], *w = step->in[1], *bias = cpu_input(step, 2);
+	size_t rows = step->op == NNA_OP_CONV ? (size_t)x->desc.shape[0] : cpu_pixels(x);
 
 	if (!*kind)
 		return false;
 	x = cpu_to_f32(b, x);
-	if (step->op == NNA_OP_FULLY_CONNECTED && w->data && w->desc.type == NNA_I8 &&
-	    cpu_channels(w) < 1 << 15 && (!bias || bias->data) && cpu_is_f32(step->out[0])) {
-		multiply_bytes(b, step, x);
+	if (can_multiply_bytes(step)) {
+		multiply_bytes(b, step, x, rows);
 		return true;
 	}
-	x = cpu_round_rows(b, x, step->op == NNA_OP_CONV ? (size_t)x->desc.shape[0] : cpu_pixels(x),
-			   *kind);
+	x = cpu_round_rows(b, x, rows, *kind);
 	*kind = NNA_DYNAMIC_NONE;
 	cpu_op(b, step->op, &params, step->out[0], x, cpu_to_f32(b, w), bias);
 	return true;

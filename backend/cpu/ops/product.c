@@ -277,7 +277,7 @@ struct gemm_rows product_plain_rows(const struct product *p, const void *data, s
 {
 	static const uint32_t one_segment;
 
-	return (struct gemm_rows){ data, count, pitch, SIZE_MAX, 0, &one_segment, 1, p->depth };
+	return (struct gemm_rows){ data, count, pitch, SIZE_MAX, 0, &one_segment, 1, 0, p->depth };
 }
 
 struct gemm product_gemm(const struct product *p, const struct cpu_step *step)
@@ -338,7 +338,7 @@ void product_run(const struct cpu_isa *isa, const struct product *p, const char 
 		size_t pitch = panel.vectors * isa->vector_bytes;
 
 		g.header = weights;
-		g.weights = weights + header_vectors(p) * pitch;
+		g.weights = weights + (header_vectors(p) + g.rows.skipped * p->depth / 4) * pitch;
 		g.columns = panel.columns;
 		g.out = all->out + panel.first * (g.raw ? 4 : 1);
 		g.addend = all->addend ? all->addend + 4 * panel.first : NULL;

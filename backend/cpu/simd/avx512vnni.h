@@ -25,9 +25,13 @@ KERNEL_INLINE vb vb_load_part(const void *from, size_t bytes)
 	return (vb)_mm512_maskz_loadu_epi8(first_bytes(bytes), from);
 }
 
+/* A masked store is slower than a plain one, even with every bit set. */
 KERNEL_INLINE void vb_store_part(void *to, vb v, size_t bytes)
 {
-	_mm512_mask_storeu_epi8(to, first_bytes(bytes), (__m512i)v);
+	if (bytes == VB)
+		_mm512_storeu_si512(to, (__m512i)v);
+	else
+		_mm512_mask_storeu_epi8(to, first_bytes(bytes), (__m512i)v);
 }
 
 /* A narrow store, even a masked one, crosses fewer cache lines than a wide one. */
@@ -41,11 +45,18 @@ KERNEL_INLINE void vb_store_span(void *to, vb v, const int first, const int span
 			       first == 16 ? _mm512_extracti32x4_epi32(all, 1) :
 					     _mm512_castsi512_si128(all);
 
-		_mm_mask_storeu_epi8(to, (__mmask16)first_bytes(bytes), part);
+		if (bytes == 16)
+			_mm_storeu_si128(to, part);
+		else
+			_mm_mask_storeu_epi8(to, (__mmask16)first_bytes(bytes), part);
 	} else if (span == 32) {
-		_mm256_mask_storeu_epi8(to, (__mmask32)first_bytes(bytes),
-					first ? _mm512_extracti64x4_epi64(all, 1) :
-						_mm512_castsi512_si256(all));
+		__m256i part = first ? _mm512_extracti64x4_epi64(all, 1) :
+				       _mm512_castsi512_si256(all);
+
+		if (bytes == 32)
+			_mm256_storeu_si256(to, part);
+		else
+			_mm256_mask_storeu_epi8(to, (__mmask32)first_bytes(bytes), part);
 	} else {
 		vb_store_part(to, v, bytes);
 	}

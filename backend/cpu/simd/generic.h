@@ -39,6 +39,7 @@ DEFINE_LANEWISE(vb_add_up, vi, LANES, sum[i] + v[i] + v[i + 4] + v[i + 8] + v[i 
 DEFINE_LANEWISE(vb_load_half, vb, VB, i < VB / 2 ? ((const uint8_t *)from)[i] : 0, const void *from)
 DEFINE_LANEWISE(vb_join, vb, VB, (i < VB / 2 ? a : b)[i % (VB / 2)], vb a, vb b)
 
+#define vf_max_number vf_max
 #define vf_fma(a, b, c) ((a) * (b) + (c))
 #define vb_zip(v) (v)
 #define vb_unzip(v) (v)

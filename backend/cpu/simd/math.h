@@ -7,6 +7,33 @@
 
 #include "backend/cpu/simd/simd.h"
 
+/*
+ * to[i] = @expression of x = from[i]. Several vectors go at a time, so that their long chains of
+ * dependent steps can be interleaved.
+ */
+#define map_floats(to, from, count, expression)                                              \
+	do {                                                                                 \
+		size_t done = 0;                                                             \
+                                                                                             \
+		for (; done + MAP_VECTORS * LANES <= (count); done += MAP_VECTORS * LANES) { \
+			vf results[MAP_VECTORS];                                             \
+                                                                                             \
+			unrolled_for(size_t n = 0; n < MAP_VECTORS; n++) {                   \
+				vf x = vf_load((from) + done + n * LANES);                   \
+                                                                                             \
+				results[n] = (expression);                                   \
+			}                                                                    \
+			unrolled_for(size_t n = 0; n < MAP_VECTORS; n++)                     \
+				vf_store((to) + done + n * LANES, results[n]);               \
+		}                                                                            \
+		for (; done < (count); done += LANES) {                                      \
+			vf x = vf_load_some((from) + done, (count)-done);                    \
+                                                                                             \
+			vf_store_some((to) + done, expression, (count)-done);                \
+		}                                                                            \
+	} while (0)
+#define MAP_VECTORS (VB == 32 ? 2 : 4)
+
 /* The coefficients start with the highest power's. */
 #define vf_polynomial(x, ...)                        \
 	vf_horner(x, (const float[]){ __VA_ARGS__ }, \
@@ -59,9 +86,12 @@ KERNEL_INLINE vf vf_expm1(vf x)
 	return vf_fma(power, rest, power - 1);
 }
 
-KERNEL_INLINE vf vf_sigmoid(vf x)
+/* @factor times the sigmoid of @x. */
+KERNEL_INLINE vf vf_gate(vf factor, vf x)
 {
-	return 1 / (1 + vf_exp(-x));
+	vf power, rest = vf_exp_parts(-x, &power);
+
+	return factor / vf_fma(power, rest, power + 1);
 }
 
 KERNEL_INLINE vf vf_tanh(vf x)

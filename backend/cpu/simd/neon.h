@@ -14,6 +14,7 @@ typedef native_byte vb __attribute__((vector_size(VB)));
 #define vf_fma(a, b, c) ((vf)vfmaq_f32(c, a, b))
 #define vf_min(a, b) ((vf)vminq_f32(a, b))
 #define vf_max(a, b) ((vf)vmaxq_f32(a, b))
+#define vf_max_number(a, b) ((vf)vmaxnmq_f32(a, b))
 #define vf_sqrt(v) ((vf)vsqrtq_f32(v))
 #define vf_floor(v) ((vf)vrndmq_f32(v))
 #define vf_rint(v) ((vf)vrndnq_f32(v))

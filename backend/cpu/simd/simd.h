@@ -8,6 +8,7 @@
  *   vb_load_part()      the first n bytes, touching no others; likewise vb_store_part()
  *   vf_fma(a, b, c)     a * b + c, fused where the set can
  *   vf_min(), vf_max()  a NaN in the second operand comes through
+ *   vf_max_number()     one in the first does not
  *   vi_round()          to nearest even, for values within int32
  *   vi_mul_high(a, b)   a * b / 2^31, halves rounded up, for b from 0
  *   vb_widen()          native bytes to four int32 vectors, and vb_narrow() back, saturating

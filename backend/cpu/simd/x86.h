@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* What AVX2 and AVX-512 do alike, over the integer vector vx and the intrinsics x86(). */
 
+#define vf_max_number vf_max
+
 KERNEL_INLINE void zip_bytes(vb out[4], const vb rows[4])
 {
 	vx low01 = x86(unpacklo_epi8)((vx)rows[0], (vx)rows[1]);
