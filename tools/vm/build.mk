@@ -11,7 +11,7 @@ CROSS_LIBDIR := $(CROSS_ROOT)/usr/lib/aarch64-linux-gnu
 
 .PHONY: cross-arm64
 cross-arm64:
-	@mkdir -p $(O)/aarch64
+	+@mkdir -p $(O)/aarch64
 	$(Q)root=$$(tools/vm/fetch sysroot arm64) && ln -sfn "$$root" $(CROSS_ROOT)
 	$(Q)PKG_CONFIG_SYSROOT_DIR=$(CROSS_ROOT) PKG_CONFIG_LIBDIR=$(CROSS_LIBDIR)/pkgconfig \
 		flock $(O)/aarch64 $(MAKE) --no-print-directory O=$(O)/aarch64 \
