@@ -162,6 +162,7 @@ void cpu_emit(struct cpu_build *b, const struct cpu_step *given)
 	if (b->status || fold(b, given))
 		return;
 	step.impl = NULL;
+	step.ordered_sums = b->ordered_sums;
 	if (!has_empty_operand(given)) {
 		for (size_t i = 0; i < ARRAY_SIZE(own->impls) && own->impls[i]; i++)
 			consider(b, &step, own->impls[i]);

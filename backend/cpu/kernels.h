@@ -78,8 +78,10 @@ struct gemm {
 
 struct gemm_kernels {
 	void (*multiply[2][MAX_PANEL_VECTORS])(const struct gemm *g);
+	/* Optional: for a last vector that is at most half used, with its steps packed in pairs. */
+	void (*multiply_half[2][MAX_PANEL_VECTORS])(const struct gemm *g);
 	size_t most_vectors[2], macs_per_cycle[2];
-	/* Each two 8-bit steps of a segment are packed as eight bytes per column, in order. */
+	/* All 8-bit steps are in pairs: two of a segment as eight bytes per column, in order. */
 	bool pairs_steps;
 	/* Writes the count rounded up to four. */
 	void (*sum_rows)(int32_t *sums, const struct gemm_rows *rows);

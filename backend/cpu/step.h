@@ -112,6 +112,7 @@ struct cpu_task {
  * struct cpu_step - an operator on tensors
  * @op: an &enum nna_op, or a CPU_OP_*
  * @layer: the partition's layer that it is part of
+ * @ordered_sums: as &cpu_build.ordered_sums was when it was emitted
  * @in: NULL for an absent input. An implementation sets to NULL what it has packed.
  * @priv: the implementation's, like all that follows; a rewrite may pass a plan in it
  * @geometry: with CPU_READS_ROWS
@@ -125,6 +126,7 @@ struct cpu_step {
 	unsigned int op;
 	struct nna_params params;
 	uint32_t layer, input_count, output_count;
+	bool ordered_sums;
 	struct cpu_tensor **in, **out;
 	const struct cpu_impl *impl;
 

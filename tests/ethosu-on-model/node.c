@@ -40,11 +40,11 @@ enum nna_status node_open(const char *engine, struct nna_device *device)
 	return NNA_OK;
 }
 
-void node_close(void *node __maybe_unused)
+void node_close(void *priv __maybe_unused)
 {
 }
 
-enum nna_status node_alloc(void *node __maybe_unused, size_t size,
+enum nna_status node_alloc(void *priv __maybe_unused, size_t size,
 			   enum nna_memory kind __maybe_unused, struct nna_buffer **buffer)
 {
 	return nna_buffer_alloc(size, buffer);
@@ -80,7 +80,7 @@ void node_unload(struct node *node __maybe_unused, uint32_t program)
 }
 
 enum nna_status node_job_create(struct node *node, uint32_t program,
-				uint32_t region_count __maybe_unused, struct node_job **job)
+				uint32_t region_count __maybe_unused, struct node_job **result)
 {
 	size_t sram_bytes = MIN(node->info.config[ETHOSU_CONFIG_SRAM_BYTES],
 				programs[program]->checked.extent[ETHOSU_SRAM_REGION]);
@@ -94,7 +94,7 @@ enum nna_status node_job_create(struct node *node, uint32_t program,
 	made->modelled.stream_bytes = made->loaded->size;
 	made->modelled.regions[ETHOSU_SRAM_REGION] =
 		(struct npu_region){ made->sram, sram_bytes, false };
-	*job = made;
+	*result = made;
 	return NNA_OK;
 }
 

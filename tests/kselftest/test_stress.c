@@ -104,7 +104,7 @@ TEST_F_TIMEOUT(node, jobs_amid_kills_and_hangs, PATIENCE_S)
 		kill_worker(workers[i]);
 	TH_LOG("%u right, %u wrong, %u hangs, %u kills, %u timed out on a busy host", tally->right,
 	       tally->wrong, tally->hung, kills, tally->stalled);
-	EXPECT_EQ(0, tally->wrong);
+	EXPECT_TRUE(!tally->wrong);
 	EXPECT_TRUE(nothing_is_left());
 }
 

@@ -31,6 +31,7 @@ KERNEL_INLINE const char *next_row(const struct gemm_rows *rows, struct cursor *
 struct shape {
 	bool q8;
 	int rows, vectors;
+	bool half; /* the last vector is at most half used */
 };
 
 /* One array is used. With a single type for both, GCC copies the sums around in the loop. */
@@ -175,6 +176,10 @@ KERNEL_INLINE void prefetch(struct cursor *at, const size_t steps, const struct 
 #define PAIRS_STEPS false
 #endif
 
+#ifdef HALF_PANELS
+#include "backend/cpu/kernels/gemm_half.h"
+#endif
+
 KERNEL_INLINE void multiply(const struct gemm *g, struct cursor *at, struct sums *sums,
 			    const char *const *a, const struct shape s)
 {
@@ -214,8 +219,14 @@ KERNEL_INLINE void tile(const struct gemm *g, size_t row, struct cursor *at, con
 
 	unrolled_for(int m = 0; m < s.rows; m++)
 		a[m] = next_row(&g->rows, at);
-	start_tile(g, row, &sums, s);
-	multiply(g, at, &sums, a, s);
+#ifdef HALF_PANELS
+	if (s.half)
+		multiply_halves(g, row, &sums, a, s);
+#endif
+	if (!s.half) {
+		start_tile(g, row, &sums, s);
+		multiply(g, at, &sums, a, s);
+	}
 
 	/* Or the two ways out get a copy each, and the loop spills. */
 	for_each_sum(s)
@@ -229,7 +240,7 @@ KERNEL_INLINE void tile(const struct gemm *g, size_t row, struct cursor *at, con
 		store_bytes(g, row, &sums, s, false);
 }
 
-KERNEL_INLINE void gemm(const struct gemm *g, const bool q8, const int nv)
+KERNEL_INLINE void gemm(const struct gemm *g, const bool q8, const int nv, const bool half)
 {
 	const int mr = GEMM_ROWS(q8, nv);
 	struct cursor at = { .a = g->rows.data, .left = g->rows.width };
@@ -241,33 +252,37 @@ KERNEL_INLINE void gemm(const struct gemm *g, const bool q8, const int nv)
 	at.ahead = g->weights + g->rows.segment_count * howmany(g->rows.depth, 4) * nv * VB;
 	at.ahead_step = MIN(howmany((uint32_t)(nv * VB * mr), (uint32_t)count), CACHE_LINE);
 	for (; count - row >= (size_t)mr; row += mr)
-		tile(g, row, &at, (struct shape){ q8, mr, nv });
+		tile(g, row, &at, (struct shape){ q8, mr, nv, half });
 	if (mr > 4 && count - row >= 4) {
-		tile(g, row, &at, (struct shape){ q8, 4, nv });
+		tile(g, row, &at, (struct shape){ q8, 4, nv, half });
 		row += 4;
 	}
 	if (mr > 2 && count - row >= 2) {
-		tile(g, row, &at, (struct shape){ q8, 2, nv });
+		tile(g, row, &at, (struct shape){ q8, 2, nv, half });
 		row += 2;
 	}
 	if (count - row)
-		tile(g, row, &at, (struct shape){ q8, 1, nv });
+		tile(g, row, &at, (struct shape){ q8, 1, nv, half });
 }
 
-#define DEFINE_GEMM(nv)                                 \
-	static void f32_gemm_##nv(const struct gemm *g) \
-	{                                               \
-		gemm(g, false, nv);                     \
-	}                                               \
-	static void q8_gemm_##nv(const struct gemm *g)  \
-	{                                               \
-		gemm(g, true, nv);                      \
+#define DEFINE_GEMM(name, nv, half)                       \
+	static void f32_gemm_##name(const struct gemm *g) \
+	{                                                 \
+		gemm(g, false, nv, half);                 \
+	}                                                 \
+	static void q8_gemm_##name(const struct gemm *g)  \
+	{                                                 \
+		gemm(g, true, nv, half);                  \
 	}
 
-DEFINE_GEMM(1)
-DEFINE_GEMM(2)
-DEFINE_GEMM(3)
-DEFINE_GEMM(4)
+DEFINE_GEMM(1, 1, false)
+DEFINE_GEMM(2, 2, false)
+DEFINE_GEMM(3, 3, false)
+DEFINE_GEMM(4, 4, false)
+#ifdef HALF_PANELS
+DEFINE_GEMM(1_half, 1, true)
+DEFINE_GEMM(2_half, 2, true)
+#endif
 
 static void sum_rows(int32_t *sums, const struct gemm_rows *rows)
 {
@@ -316,6 +331,10 @@ static int32_t copy_weights(int8_t *to, const uint8_t *from, size_t count, uint8
 const struct gemm_kernels PER_ISA(gemm_kernels) = {
 	.multiply = { { f32_gemm_1, f32_gemm_2, f32_gemm_3, f32_gemm_4 },
 		      { q8_gemm_1, q8_gemm_2, q8_gemm_3, q8_gemm_4 } },
+#ifdef HALF_PANELS
+	.multiply_half = { { f32_gemm_1_half, f32_gemm_2_half },
+			   { q8_gemm_1_half, q8_gemm_2_half } },
+#endif
 	.most_vectors = { GEMM_VECTORS(false), GEMM_VECTORS(true) },
 	.macs_per_cycle = { FLOAT_MACS_PER_CYCLE, DOT_MACS_PER_CYCLE },
 	.pairs_steps = PAIRS_STEPS,

@@ -52,30 +52,18 @@ KERNEL_INLINE void fill_rows(const struct plane *p, const size_t size)
 	}
 }
 
-/* A square of 16 bytes a side. Each round interleaves the two halves; log2(side) of them do it. */
-#define DEFINE_SQUARE(bits)                                                                        \
-	KERNEL_INLINE void transpose_##bits(char *to, size_t to_pitch, const char *from,           \
-					    ptrdiff_t step)                                        \
-	{                                                                                          \
-		typedef uint##bits##_t line __attribute__((vector_size(16)));                      \
-		enum {                                                                             \
-			SIDE = 128 / (bits)                                                        \
-		};                                                                                 \
-		line v[SIDE], next[SIDE];                                                          \
-                                                                                                   \
-		unrolled_for(int i = 0; i < SIDE; i++)                                             \
-			memcpy(&v[i], from + i * step, 16);                                        \
-		unrolled_for(int round = 1; round < SIDE; round *= 2) {                            \
-			unrolled_for(int i = 0; i < SIDE / 2; i++) {                               \
-				next[2 * i] = SHUFFLE(line, v[i], v[i + SIDE / 2], ZIP_##bits(0)); \
-				next[2 * i + 1] = SHUFFLE(line, v[i], v[i + SIDE / 2],             \
-							  ZIP_##bits(SIDE / 2));                   \
-			}                                                                          \
-			unrolled_for(int i = 0; i < SIDE; i++)                                     \
-				v[i] = next[i];                                                    \
-		}                                                                                  \
-		unrolled_for(int i = 0; i < SIDE; i++)                                             \
-			memcpy(to + i * to_pitch, &v[i], 16);                                      \
+typedef uint8_t line __attribute__((vector_size(16)));
+
+#define DEFINE_ZIP(bits)                                                                          \
+	KERNEL_INLINE void zip_##bits(line out[2], line a, line b)                                \
+	{                                                                                         \
+		typedef uint##bits##_t elements __attribute__((vector_size(16)));                 \
+		enum {                                                                            \
+			SIDE = 128 / (bits)                                                       \
+		};                                                                                \
+                                                                                                  \
+		out[0] = (line)SHUFFLE(elements, (elements)a, (elements)b, ZIP_##bits(0));        \
+		out[1] = (line)SHUFFLE(elements, (elements)a, (elements)b, ZIP_##bits(SIDE / 2)); \
 	}
 
 #ifdef __clang__
@@ -88,10 +76,63 @@ KERNEL_INLINE void fill_rows(const struct plane *p, const size_t size)
 #define ZIP_16(first) ZIP_32(first), ZIP_32((first) + 2)
 #define ZIP_8(first) ZIP_16(first), ZIP_16((first) + 4)
 
-DEFINE_SQUARE(8)
-DEFINE_SQUARE(16)
-DEFINE_SQUARE(32)
-DEFINE_SQUARE(64)
+DEFINE_ZIP(8)
+DEFINE_ZIP(16)
+DEFINE_ZIP(32)
+DEFINE_ZIP(64)
+
+KERNEL_INLINE void zip(line out[2], line a, line b, const size_t size)
+{
+	if (size == 1)
+		zip_8(out, a, b);
+	else if (size == 2)
+		zip_16(out, a, b);
+	else if (size == 4)
+		zip_32(out, a, b);
+	else
+		zip_64(out, a, b);
+}
+
+KERNEL_INLINE line load_line(const char *from)
+{
+	line v;
+
+	memcpy(&v, from, sizeof(v));
+	return v;
+}
+
+/* A square of one line a side. Each round interleaves the two halves; log2(side) of them do it. */
+KERNEL_INLINE void transpose_square(char *to, size_t to_pitch, const char *from, ptrdiff_t step,
+				    const size_t size)
+{
+	const int side = (int)(sizeof(line) / size);
+	line v[sizeof(line)], next[sizeof(line)];
+
+	unrolled_for(int i = 0; i < side; i++)
+		v[i] = load_line(from + i * step);
+	unrolled_for(int round = 1; round < side; round *= 2) {
+		unrolled_for(int i = 0; i < side / 2; i++)
+			zip(&next[2 * i], v[i], v[i + side / 2], size);
+		unrolled_for(int i = 0; i < side; i++)
+			v[i] = next[i];
+	}
+	unrolled_for(int i = 0; i < side; i++)
+		memcpy(to + i * to_pitch, &v[i], sizeof(line));
+}
+
+/* Two runs of at least a line each. The last line steps back to fit. */
+KERNEL_INLINE void weave_two(char *to, const char *from, size_t bytes, ptrdiff_t step,
+			     const size_t size)
+{
+	for (size_t i = 0; i < bytes; i += sizeof(line)) {
+		size_t at = MIN(i, bytes - sizeof(line));
+		line both[2];
+
+		zip(both, load_line(from + at), load_line(from + step + at), size);
+		memcpy(to + 2 * at, &both[0], sizeof(line));
+		memcpy(to + 2 * at + sizeof(line), &both[1], sizeof(line));
+	}
+}
 
 /* The last square of each direction steps back to fit. Bands of a cache line are read whole. */
 KERNEL_INLINE void transpose(const struct plane *p, const size_t size)
@@ -107,14 +148,7 @@ KERNEL_INLINE void transpose(const struct plane *p, const size_t size)
 					p->from + row * size + (ptrdiff_t)column * p->column_step;
 				char *to = p->to + row * p->to_pitch + column * size;
 
-				if (size == 1)
-					transpose_8(to, p->to_pitch, from, p->column_step);
-				else if (size == 2)
-					transpose_16(to, p->to_pitch, from, p->column_step);
-				else if (size == 4)
-					transpose_32(to, p->to_pitch, from, p->column_step);
-				else
-					transpose_64(to, p->to_pitch, from, p->column_step);
+				transpose_square(to, p->to_pitch, from, p->column_step, size);
 			}
 		}
 	}
@@ -125,8 +159,8 @@ KERNEL_INLINE void copy_elements(const struct plane *p, const size_t size)
 	bool turns = p->row_step == (ptrdiff_t)size;
 	bool weaves = turns && p->to_pitch == p->columns * size;
 
-	if (weaves && p->columns == 2)
-		weave(p->to, p->from, p->rows, 2, p->column_step, size);
+	if (weaves && p->columns == 2 && p->rows * size >= sizeof(line))
+		weave_two(p->to, p->from, p->rows * size, p->column_step, size);
 	else if (weaves && p->columns == 3)
 		weave(p->to, p->from, p->rows, 3, p->column_step, size);
 	else if (turns && p->rows >= 16 / size && p->columns >= 16 / size)
@@ -144,15 +178,15 @@ KERNEL_INLINE void copy_elements(const struct plane *p, const size_t size)
 static void copy(const struct plane *given)
 {
 	const struct plane p = *given;
-	size_t line = p.columns * p.size;
+	size_t run = p.columns * p.size;
 	bool lines = p.column_step == (ptrdiff_t)p.size || p.columns == 1;
 
-	if (lines && p.to_pitch == line && p.row_step == (ptrdiff_t)line)
-		copy_bytes(p.to, p.from, p.rows * line);
+	if (lines && p.to_pitch == run && p.row_step == (ptrdiff_t)run)
+		copy_bytes(p.to, p.from, p.rows * run);
 	else if (lines)
 		for (size_t row = 0; row < p.rows; row++)
 			copy_bytes(p.to + row * p.to_pitch, p.from + (ptrdiff_t)row * p.row_step,
-				   line);
+				   run);
 	else if (p.size == 1)
 		copy_elements(&p, 1);
 	else if (p.size == 2)

@@ -4,6 +4,7 @@
 
 /* A plane's rows go in bands of about this size, so that threads can share even one plane. */
 #define BAND_BYTES 16384
+#define PLANE_CYCLES 30
 
 struct nna_copy_params cpu_merge_dimensions(const struct nna_copy_params *view)
 {
@@ -82,6 +83,7 @@ static enum nna_status create_copy(struct cpu_build *b, struct cpu_step *step)
 	c->band = roundup(howmany(BAND_BYTES, c->plane.columns * c->plane.size), CACHE_LINE);
 	c->bands = howmany(c->plane.rows, c->band);
 	step->window.count *= c->bands;
+	step->cycles += (double)step->window.count * PLANE_CYCLES;
 	step->priv = c;
 	return NNA_OK;
 }

@@ -3,6 +3,8 @@
 
 /* Longer float rows go in blocks, so that a panel's block stays in the cache for all the rows. */
 #define BLOCK_DEPTH 4096
+/* Bytes in a row, below which joining the halves costs more than they save. */
+#define LEAST_HALF_DEPTH 64
 
 bool product_is_f32(const struct cpu_step *step)
 {
@@ -66,6 +68,28 @@ static size_t header_vectors(const struct product *p)
 	return 1 + p->needs_sums + p->q8 + p->exact;
 }
 
+/* A last panel of one vector would run at half speed, so it borrows another from its neighbour. */
+static size_t first_vector(const struct product *p, size_t panel)
+{
+	bool borrows = panel && panel + 1 == p->panels && p->widest > 2 &&
+		       p->vectors % p->widest == 1;
+
+	return MIN(panel * p->widest - borrows, p->vectors);
+}
+
+/* Pairs of steps are summed in another order, and cannot be cut into blocks. */
+static bool can_end_in_half(const struct cpu_build *b, const struct cpu_step *step,
+			    const struct product *p)
+{
+	size_t lanes = b->isa->vector_bytes / 4,
+	       vectors = p->vectors - first_vector(p, p->panels - 1);
+
+	return b->isa->gemm->multiply_half[p->q8][vectors - 1] &&
+	       (p->channels - 1) % lanes < lanes / 2 && p->depth > 4 &&
+	       p->segments * p->depth >= LEAST_HALF_DEPTH &&
+	       (p->q8 || (!step->ordered_sums && p->segments * p->depth <= BLOCK_DEPTH));
+}
+
 struct product product_layout(const struct cpu_build *b, const struct cpu_step *step,
 			      size_t channels, size_t segments, size_t depth)
 {
@@ -82,6 +106,7 @@ struct product product_layout(const struct cpu_build *b, const struct cpu_step *
 	p.widest = isa->gemm->most_vectors[p.q8];
 	p.panels = howmany(p.vectors, p.widest);
 	p.vector_bytes = (header_vectors(&p) + segments * howmany(p.depth, 4)) * isa->vector_bytes;
+	p.ends_in_half = can_end_in_half(b, step, &p);
 	return p;
 }
 
@@ -91,16 +116,9 @@ double product_cycles(const struct cpu_isa *isa, const struct product *p, size_t
 	double step = lanes * (p->q8 ? 4 : 1) / (double)isa->gemm->macs_per_cycle[p->q8];
 	double steps = (double)(p->segments * howmany(p->depth, 4));
 
-	return (double)(rows * p->vectors) * (steps * step + 1.5) + (double)product_bytes(p) / 40;
-}
-
-/* A last panel of one vector would run at half speed, so it borrows another from its neighbour. */
-static size_t first_vector(const struct product *p, size_t panel)
-{
-	bool borrows = panel && panel + 1 == p->panels && p->widest > 2 &&
-		       p->vectors % p->widest == 1;
-
-	return MIN(panel * p->widest - borrows, p->vectors);
+	return (double)rows * (((double)p->vectors - 0.5 * p->ends_in_half) * steps * step +
+			       1.5 * (double)p->vectors) +
+	       (double)product_bytes(p) / 40;
 }
 
 size_t product_panel_offset(const struct product *p, size_t panel)
@@ -115,6 +133,11 @@ struct product_panel product_panel(const struct cpu_isa *isa, const struct produ
 
 	return (struct product_panel){ first * lanes,
 				       MIN(vectors * lanes, p->channels - first * lanes), vectors };
+}
+
+static bool is_half(const struct product *p, size_t panel)
+{
+	return p->ends_in_half && panel + 1 == p->panels;
 }
 
 static size_t padded_row(const struct product *p)
@@ -241,7 +264,7 @@ void product_pack(const struct cpu_isa *isa, const struct product *p, size_t ind
 	isa->move->copy(&turn);
 	if (p->q8)
 		product_order_quads(isa, turn.to, turn.rows * pitch);
-	if (p->q8 && isa->gemm->pairs_steps)
+	if ((p->q8 && isa->gemm->pairs_steps) || is_half(p, index))
 		pair_steps(p, turn.to, pitch);
 }
 
@@ -334,7 +357,8 @@ void product_run(const struct cpu_isa *isa, const struct product *p, const char 
 	for (size_t i = first; i < end; i++) {
 		struct product_panel panel = product_panel(isa, p, i);
 		void (*multiply)(const struct gemm *) =
-			isa->gemm->multiply[p->q8][panel.vectors - 1];
+			(is_half(p, i) ? isa->gemm->multiply_half :
+					 isa->gemm->multiply)[p->q8][panel.vectors - 1];
 		size_t pitch = panel.vectors * isa->vector_bytes;
 
 		g.header = weights;

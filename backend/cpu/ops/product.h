@@ -10,6 +10,7 @@
  * @q8: bytes, not floats
  * @needs_sums: some weights have a zero point, so each row's sum takes part
  * @exact: results are rounded as the reference does
+ * @ends_in_half: the last panel runs on a kernel for half a vector
  * @channels: columns of the result
  * @segments: runs that make up a row
  * @depth: bytes in each
@@ -19,7 +20,7 @@
  * @vector_bytes: of packed weights, for each vector across
  */
 struct product {
-	bool q8, needs_sums, exact;
+	bool q8, needs_sums, exact, ends_in_half;
 	size_t channels, segments, depth;
 	size_t vectors, widest, panels, vector_bytes;
 };

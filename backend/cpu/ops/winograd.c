@@ -42,6 +42,7 @@ static struct plan plan(const struct cpu_build *b, const struct cpu_step *step)
 	};
 	size_t room = CLAMP(product_bytes(&p.product) * WINOGRAD_POINTS, 128 << 10, 1 << 20);
 
+	p.product.ends_in_half = p.direct.ends_in_half = false;
 	p.tiles = y->desc.shape[0] * p.down * p.across;
 	p.out_pitch = MIN(p.product.widest, p.product.vectors) * isa->vector_bytes;
 	p.block =
@@ -58,7 +59,7 @@ static bool supports(const struct cpu_build *b, const struct cpu_step *step)
 	const struct nna_window *window = &step->params.conv.window;
 	const struct cpu_tensor *w = step->in[1];
 
-	if (b->frugal || b->ordered_sums || w->desc.rank != 4 || !w->data ||
+	if (b->frugal || step->ordered_sums || w->desc.rank != 4 || !w->data ||
 	    step->params.conv.groups > 1)
 		return false;
 	for (int d = 0; d < 2; d++)

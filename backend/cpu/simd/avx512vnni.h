@@ -3,6 +3,7 @@
 #include <immintrin.h>
 
 #define HAS_MASKS
+#define HALF_PANELS
 #define BYTE_BIAS 0
 #define QUADS_K_MAJOR false
 #define DOT_MACS_PER_CYCLE 128
@@ -110,6 +111,22 @@ KERNEL_INLINE vb vb_unzip(vb v)
 }
 
 #define vb_zip vb_unzip
+
+KERNEL_INLINE vi vi_splat_pair(const void *from)
+{
+	int64_t pair;
+
+	memcpy(&pair, from, sizeof(pair));
+	return (vi)_mm512_set1_epi64(pair);
+}
+
+/* Every other lane of two vectors, from lane @first on. */
+KERNEL_INLINE vi vi_alternate(vi low, vi high, const int first)
+{
+	const vi even = { 0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30 };
+
+	return (vi)_mm512_permutex2var_epi32((vx)low, (vx)(even + first), (vx)high);
+}
 
 /* The sum of each of four vectors. */
 KERNEL_INLINE void vi_sum4(int32_t *sums, const vi v[4])
