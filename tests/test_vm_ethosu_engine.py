@@ -10,6 +10,7 @@ def test_kselftests():
     program = build / "kselftest/test_ethosu"
     harness.require(program.exists(), "run `make test-programs`")
     faults = ["--fault", "hang@1", "--fault", "bus@3"]
-    process = vm("--arch", "arm64", "--engine", "ethosu", *faults, "--", program)
+    command = ["tests/kselftest/run", program.parent, program.name]
+    process = vm("--arch", "arm64", "--engine", "ethosu", *faults, "--", *command)
     assert process.returncode == 0, process.stdout + process.stderr
     assert "fail:0" in process.stdout and "skip:0" in process.stdout
